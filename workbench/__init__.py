@@ -1,0 +1,36 @@
+"""Tile Workbench: see how GPU kernels address memory, and run them with or without a GPU.
+
+Names load on first use, so that `import workbench` pulls in no heavy library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "BackwardTilePlan": "geometry.grouped",
+    "Tiling": "geometry.tiling",
+    "TiledLayout": "geometry.tiling",
+    "Window": "geometry.window",
+    "SourceWindow": "geometry.window",
+    "Lines": "geometry.lines",
+    "GgmlType": "geometry.quant",
+    "HazardError": "emulator",
+    "Kernel": "runtime",
+    "TensorMap": "runtime",
+}
+_SUBPACKAGES = ("ops", "views")
+
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

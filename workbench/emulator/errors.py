@@ -1,0 +1,53 @@
+"""What the emulator raises."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Dim3 = tuple[int, int, int]
+HazardKind = Literal[
+    "out-of-bounds", "misaligned", "race", "barrier", "uninitialized", "async", "timeout", "assert"
+]
+
+
+class PtxError(ValueError):
+    """PTX that cannot be run. `line` is its 1-based line in the PTX text."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message if line is None else f"PTX line {line}: {message}")
+        self.line = line
+
+
+class UnsupportedInstruction(PtxError):
+    """A form of an instruction that the emulator does not implement."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """One thread's part in a hazard."""
+
+    line: int  # of the CUDA source; of the PTX when that has no line information
+    action: str  # "reads", "writes", "waits at a barrier", ...
+    block: Dim3
+    thread: Dim3
+    array: str | None = None
+    space: str | None = None  # "global", "shared", "local", "const" or "param"
+    offset: int | None = None  # bytes from the array's start; may lie outside it
+    width: int | None = None  # bytes
+    index: tuple[int, ...] | None = None  # the element, in the array's shape where that is known
+
+
+class HazardError(RuntimeError):
+    """A kernel did something whose result a GPU does not define. The message is a full report."""
+
+    def __init__(self, report: str, kind: HazardKind, witnesses: tuple[Witness, ...]) -> None:
+        super().__init__(report, kind, witnesses)
+        self.kind = kind
+        self.witnesses = witnesses
+        self.lines = tuple(sorted({witness.line for witness in witnesses}))
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback through the emulator's insides.
+        return [f"HazardError: {self}"]

@@ -1,0 +1,1 @@
+"""The five subjects as small immutable models, vectorised over NumPy arrays."""
