@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "BackwardTilePlan": "geometry.grouped",
+    "Routing": "geometry.grouped",
     "Tiling": "geometry.tiling",
     "TiledLayout": "geometry.tiling",
     "Window": "geometry.window",
