@@ -1,0 +1,44 @@
+"""What code is compiled and planned for."""
+
+import re
+from dataclasses import dataclass
+
+# One architecture from each generation. A kernel that serves one of them serves its whole generation.
+ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100", "sm_120")
+
+# The most shared memory that one block can opt in to, in KiB (CUDA Programming Guide, compute capabilities).
+_BLOCK_SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 120: 99}
+
+
+def normalise_arch(arch: str | int) -> str:
+    """`sm_90a` from any of `sm_90a`, `SM90A`, `compute_90a`, `90a` and `9.0a`."""
+    match = re.fullmatch(r"(?:sm|compute)?_?(\d{1,2})\.?(\d)([af]?)", str(arch).strip().lower())
+    if match is None or int(match[1]) < 7:
+        raise ValueError(f"arch must be sm_70 or later, such as {', '.join(ARCHS)}; not {arch!r}")
+    return "sm_" + "".join(match.groups())
+
+
+def sm_number(arch: str) -> int:
+    return int(arch.removeprefix("sm_").rstrip("af"))
+
+
+@dataclass(frozen=True)
+class Target:
+    """An architecture and a number of streaming multiprocessors. The defaults are an H100's."""
+
+    arch: str = "sm_90a"
+    sm_count: int = 132
+
+    @property
+    def sm(self) -> int:
+        """The compute capability as one number: 75, 86, 90, ..."""
+        return sm_number(self.arch)
+
+    @property
+    def generation(self) -> str:
+        """The entry of ARCHS that stands for this architecture: `sm_80` for `sm_86`."""
+        return max((arch for arch in ARCHS if sm_number(arch) <= self.sm), key=sm_number, default=ARCHS[0])
+
+    @property
+    def max_shared_bytes(self) -> int:
+        return 1024 * _BLOCK_SHARED_KIB[max(sm for sm in _BLOCK_SHARED_KIB if sm <= self.sm)]
