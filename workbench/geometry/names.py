@@ -1,0 +1,35 @@
+"""Enumerations whose members are found by name, however the name is typed."""
+
+import re
+from enum import Enum, EnumType
+from typing import Any, Self
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).upper()
+
+
+class _ByTypedName(EnumType):
+    def __getitem__(cls, name: str) -> Any:
+        return cls(name)
+
+
+class Named(Enum, metaclass=_ByTypedName):
+    """`Kind["q4_k"]`, `Kind(" Q4-K ")` and `Kind(member)` all give the member, or a ValueError."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(value)
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self:
+        for member in cls:
+            if isinstance(value, str) and _squeezed(value) == _squeezed(member.name):
+                return member
+        raise ValueError(f"{value!r} is no {cls.__name__}; choose one of {', '.join(map(str, cls))}")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
