@@ -13,6 +13,7 @@ _HOMES = {
     "TiledLayout": "geometry.tiling",
     "Window": "geometry.window",
     "SourceWindow": "geometry.window",
+    "Sliding": "geometry.sliding",
     "Lines": "geometry.lines",
     "GgmlType": "geometry.quant",
     "HazardError": "emulator",
