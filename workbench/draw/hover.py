@@ -1,0 +1,114 @@
+"""The id map: where each pane's cells lie, what they light and what they say, packed for the browser."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from string import Formatter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Hover:
+    """What pointing at a cell does. Every array broadcasts to the pane's [row, column].
+
+    text:   a template such as "x[{row}, {column}] lies at {offset:#x}", filled in the browser. It takes
+            the formats d, x, b, e, f and g. With several templates, `case` picks one for each cell.
+    values: the template's fields, as numbers or strings. `row` and `column` are always there.
+    ids:    what each cell is, on any number of named channels. Negative means nothing.
+    lights: what each cell lights: every cell of every pane with that id on that channel. By default, its
+            own `ids`. Either array may have a third axis, for a cell that has or lights several ids.
+    """
+
+    text: str | Sequence[str] = ""
+    values: Mapping[str, ArrayLike] = field(default_factory=dict)
+    ids: Mapping[str, ArrayLike] = field(default_factory=dict)
+    lights: Mapping[str, ArrayLike] | None = None
+    case: ArrayLike = 0
+
+    def __post_init__(self) -> None:
+        fields = {
+            name for template in self.templates for _, name, _, _ in Formatter().parse(template) if name
+        }
+        if missing := fields - {"row", "column", *self.values}:
+            raise ValueError(f"the hover text uses {sorted(missing)}: add them to its values")
+
+    @property
+    def templates(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else list(self.text)
+
+
+def literal(text: str) -> str:
+    """`text` made safe to put in a hover template."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where `count` cells of the pane `name`, from cell `first` on, were drawn."""
+
+    name: str
+    corner: tuple[float, float]
+    cell: tuple[float, float]
+    first: tuple[int, int]
+    count: tuple[int, int]
+    shape: tuple[int, int]
+    hover: Hover
+    draggable: bool = False
+
+    def points(self, cells: ArrayLike) -> np.ndarray:
+        """The xy of (row, column) positions. A cell's top left corner is whole, its centre at +0.5."""
+        return np.asarray((np.asarray(cells, float) - self.first)[..., ::-1] * self.cell + self.corner)
+
+
+def id_map(regions: Sequence[Region]) -> dict[str, Any]:
+    """`regions` as JSON and one binary buffer. An array is sent once, and never broadcast."""
+    buffer = bytearray()
+    packed: dict[int, dict[str, Any]] = {}
+
+    def pack(values: ArrayLike, shape: tuple[int, int]) -> dict[str, Any]:
+        array = np.asarray(values)
+        if id(values) not in packed:
+            packed[id(values)] = _append(buffer, array)
+        sizes = np.atleast_2d(array).shape
+        rows, columns, depth = (*sizes, 1)[:3]
+        if np.broadcast_shapes((rows, columns), shape) != shape:
+            raise ValueError(f"a hover array of shape {array.shape} does not fit a pane of {shape}")
+        strides = [columns * depth * (rows > 1), depth * (columns > 1)]
+        return {**packed[id(values)], "strides": strides, "depth": depth}
+
+    def describe(region: Region) -> dict[str, Any]:
+        hover = region.hover
+        lights = hover.ids if hover.lights is None else hover.lights
+        arrays = {"values": hover.values, "ids": hover.ids, "lights": lights}
+        return {
+            "name": region.name,
+            "corner": [float(value) for value in region.corner],
+            "cell": [float(value) for value in region.cell],
+            "first": [int(value) for value in region.first],
+            "count": [int(value) for value in region.count],
+            "draggable": region.draggable,
+            "templates": hover.templates,
+            "case": pack(hover.case, region.shape),
+        } | {
+            kind: {name: pack(values, region.shape) for name, values in named.items()}
+            for kind, named in arrays.items()
+        }
+
+    return {"regions": [describe(region) for region in regions], "buffer": bytes(buffer)}
+
+
+def _append(buffer: bytearray, array: np.ndarray) -> dict[str, Any]:
+    names = None
+    if array.dtype.kind in "UO":
+        distinct, array = np.unique(array.astype(str), return_inverse=True)
+        names = distinct.tolist()
+    kind = "f8"
+    if array.dtype.kind in "iub":
+        largest = max(int(array.max(initial=0)), -int(array.min(initial=0)))
+        kind = "i2" if largest < 2**15 else "i4" if largest < 2**31 else "f8"
+    buffer.extend(bytes(-len(buffer) % 8))
+    start = len(buffer)
+    buffer.extend(array.astype(f"<{kind}").tobytes())
+    return {"start": start, "length": array.size, "type": kind, "names": names}

@@ -1,0 +1,69 @@
+"""Colours. Fills are light enough for black labels, and neighbours differ for colour-blind readers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Colour = tuple[int, int, int]
+Colours = NDArray[np.uint8]
+
+INK: Colour = (28, 32, 38)
+MUTED: Colour = (98, 106, 118)
+RULE: Colour = (205, 210, 217)
+GREY: Colour = (235, 237, 240)
+WHITE: Colour = (255, 255, 255)
+BRIGHT: Colour = (255, 214, 64)
+ACCENT: Colour = (0, 90, 181)
+ALARM: Colour = (200, 55, 20)
+
+# Tints of Okabe and Ito's hues, ordered so that consecutive owners also differ in lightness or warmth.
+BLUE: Colour = (158, 208, 242)
+ORANGE: Colour = (250, 200, 124)
+MINT: Colour = (186, 234, 214)
+ROSE: Colour = (226, 168, 202)
+YELLOW: Colour = (249, 242, 164)
+VIOLET: Colour = (172, 174, 232)
+CORAL: Colour = (244, 164, 136)
+TEAL: Colour = (116, 200, 186)
+PASTELS = (BLUE, ORANGE, MINT, ROSE, YELLOW, VIOLET, CORAL, TEAL)
+
+STRONG = (ACCENT, (222, 140, 0), (0, 145, 105), (190, 90, 155), (70, 165, 225), ALARM, INK)
+"""For lines and markers, which pastels would leave too faint."""
+
+
+def pastel(owners: ArrayLike, lit: ArrayLike = True) -> Colours:
+    """A colour per owner. Negative owners, and cells that are not `lit`, are grey."""
+    owners = np.asarray(owners, np.int64)
+    index = np.where((owners >= 0) & np.asarray(lit), owners % len(PASTELS), len(PASTELS))
+    return np.array([*PASTELS, GREY], np.uint8).take(index, axis=0)
+
+
+def recolour(fill: ArrayLike, *layers: tuple[ArrayLike, ArrayLike]) -> Colours:
+    """`fill` with each (mask, colour) laid over it in turn."""
+    for mask, colour in layers:
+        fill = np.where(np.asarray(mask)[..., None], colour, fill)
+    return np.asarray(fill, np.uint8)
+
+
+def blend(start: ArrayLike, end: ArrayLike, share: ArrayLike) -> Colours:
+    """The colours `share` (0 to 1) of the way from `start` to `end`."""
+    first = np.asarray(start, np.float32)
+    step = np.asarray(end, np.float32) - first
+    return np.asarray(first + step * np.asarray(share, np.float32)[..., None] + 0.5, np.uint8)
+
+
+def shades(values: NDArray[Any], largest: float | None = None) -> Colours:
+    """White at zero, blue above it and orange below, deepest at `largest`. NaN and infinity are rose."""
+    values = np.asarray(values, np.float64)
+    finite = np.isfinite(values)
+    values = np.where(finite, values, 0)
+    largest = largest or float(np.abs(values).max(initial=0)) or 1.0
+    ends = recolour((96, 170, 228), (values < 0, (240, 160, 70)))
+    return recolour(blend(WHITE, ends, np.minimum(np.abs(values) / largest, 1)), (~finite, ROSE))
+
+
+def greys(values: NDArray[Any], low: float, high: float) -> Colours:
+    """A photograph's tones: black at `low`, white at `high`."""
+    share = (np.nan_to_num(np.asarray(values, np.float64)) - low) / ((high - low) or 1.0)
+    return blend((0, 0, 0), WHITE, np.clip(share, 0, 1))

@@ -1,0 +1,77 @@
+"""The widget that shows a picture. Hover runs in the browser, so it works while the kernel is busy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from workbench.draw.hover import id_map
+from workbench.draw.panes import Zoom
+from workbench.draw.picture import Picture
+
+MAX_PIXEL_RATIO = 3
+
+
+class Canvas(anywidget.AnyWidget):
+    """`on_click(pane, row, column)` and `on_drag(pane, rows, columns)` report the pointer and the keyboard.
+
+    A click that `on_click` leaves alone (by returning False) moves the pane's zoom.
+    """
+
+    _esm = Path(__file__).with_name("canvas.js").read_text("utf-8")
+    _css = Path(__file__).with_name("style.css").read_text("utf-8")
+    _screen_ratio = 1.0
+
+    # The image and its id map travel together, so that hover never describes another picture.
+    frame = traitlets.Dict().tag(sync=True)
+    ratio = traitlets.Float(1.0).tag(sync=True)
+    # A trait, not a message: while the kernel is busy, the browser merges changes and sends only the last.
+    gesture = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        on_click: Callable[[str, int, int], bool] = lambda pane, row, column: False,
+        on_drag: Callable[[str, int, int], object] = lambda pane, rows, columns: None,
+    ) -> None:
+        super().__init__(ratio=Canvas._screen_ratio)
+        self.picture: Picture | None = None
+        self._on_click, self._on_drag = on_click, on_drag
+        self._focus: dict[str, tuple[int, int]] = {}
+        self.observe(self._follow_screen, "ratio")
+        self.observe(self._follow_gesture, "gesture")
+
+    def show(self, picture: Picture, enlarged: bool = False) -> None:
+        picture = replace(picture, zoom=Zoom(enlarged, dict(self._focus)))
+        frame = picture.render(min(max(self.ratio, 1), MAX_PIXEL_RATIO))
+        self.frame = {
+            "serial": self.frame.get("serial", 0) + 1,
+            "png": frame.png,
+            "size": frame.size,
+            "caption": picture.caption,
+            **id_map(frame.regions),
+        }
+        self.picture = picture
+
+    def _redraw(self) -> None:
+        if self.picture:
+            self.show(self.picture, self.picture.zoom.enlarged)
+
+    def _follow_screen(self, change: Any) -> None:
+        Canvas._screen_ratio = change.new
+        self._redraw()
+
+    def _follow_gesture(self, change: Any) -> None:
+        gesture, previous = change.new, change.old
+        pane, row, column = gesture["pane"], gesture["row"], gesture["column"]
+        if gesture["kind"] == "drag":
+            # A drag reports its whole way from the press, so that dropped messages lose nothing.
+            if previous.get("id") == gesture["id"]:
+                row, column = row - previous["row"], column - previous["column"]
+            self._on_drag(pane, row, column)
+        else:
+            self._focus[pane] = (row, column)
+            if not self._on_click(pane, row, column):
+                self._redraw()
