@@ -1,0 +1,84 @@
+"""a * b + c with one rounding, which NumPy lacks."""
+
+import numpy as np
+
+from workbench.emulator.forms.formats import SINGLE, Format, has_below
+from workbench.emulator.forms.lanes import F32, F64, S32, S64, Lanes, least
+from workbench.emulator.forms.rounding import redirect, sign_zero_sum, two_product, two_sum
+
+_HALFWAY = -(2**31)  # the 29 bits that f32 drops from a double, moved to the top of a word, at a tie
+_THREE = np.array(3, S32)  # a 0-d operand is the cheapest that a ufunc takes
+
+
+def fma_short(result: Format, mode: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """For f32 operands, whose product is exact as a double."""
+    product, addend = a.astype(F64) * b.astype(F64), c.astype(F64)
+    total = redirect(*two_sum(product, addend), "odd")
+    return result.narrow(sign_zero_sum(total, product, addend, mode), mode)
+
+
+def fma_single(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """fma.rn.f32. Rounding first to a double does harm only where that lands halfway between two f32."""
+    if len(a) == 1:
+        a, b = b, a
+    product = a.astype(F64)
+    product *= b.item() if len(b) == 1 else b.astype(F64)
+    addend = c.item() if len(c) == 1 else c.astype(F64)
+    total = product + addend
+    d = total.astype(F32)
+    if has_below(d, 0x00800001):  # subnormal numbers have their ties at other bits
+        return fma_short(SINGLE, "rn", a, b, c)
+    dropped = total.view(S64).astype(S32)
+    dropped <<= _THREE
+    if least(dropped) == _HALFWAY:
+        inexact = (total - product != addend) | (total - addend != product)
+        if np.count_nonzero(inexact & (dropped == _HALFWAY)):
+            return fma_short(SINGLE, "rn", a, b, c)
+    return d
+
+
+def _head_and_tail(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
+    """Two doubles whose sum rounds as a * b + c does, in the middle of the range (Boldo and Melquiond)."""
+    product, product_error = two_product(a, b)
+    head, sum_error = two_sum(c, product)
+    tail = redirect(*two_sum(sum_error, product_error), "odd")
+    return head, -(0.0 - tail)  # a zero tail is -0, which leaves the sign of a zero head alone
+
+
+def _nearest_and_error(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
+    """a * b + c over the whole range, and the sign of its error. Works on mantissas, then scales back."""
+    (a_mantissa, a_exponent), (b_mantissa, b_exponent), (c_mantissa, c_exponent) = map(np.frexp, (a, b, c))
+    # A term far below the other only breaks ties, which it does equally well from 200 bits away.
+    gap = np.where(c == 0, 0, c_exponent - a_exponent - b_exponent)
+    exponent = a_exponent + b_exponent + np.maximum(gap - 200, 0)
+    addend = np.ldexp(c_mantissa, gap.clip(-200, 200))
+    scaled, error = two_sum(*_head_and_tail(a_mantissa, b_mantissa, addend))
+    nearest = np.ldexp(scaled, exponent)
+    # Scaling back rounds again if the result is subnormal, and may take the wrong side of a false tie.
+    lost = scaled - np.ldexp(nearest, -exponent)
+    false_tie = (np.ldexp(np.abs(lost), exponent + 1075) == 1) & (np.sign(lost) == np.sign(error))
+    nearest = np.where(false_tie, nearest + np.copysign(5e-324, lost), nearest)
+    error = np.where(false_tie, -lost, np.where(lost == 0, error, lost))
+
+    finite_factors = np.isfinite(a) & np.isfinite(b)
+    ordinary = finite_factors & np.isfinite(c) & (a != 0) & (b != 0)
+    special = np.where(finite_factors, a_mantissa * b_mantissa, a * b) + c
+    return np.where(ordinary, nearest, special), np.where(ordinary, error, 0.0)
+
+
+def fma_double(mode: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    if mode != "rn":
+        nearest, error = _nearest_and_error(a, b, c)
+        d = redirect(nearest, error, mode)
+        return np.where(error == 0, sign_zero_sum(d, a * b, c, mode), d)
+    d = np.add(*_head_and_tail(a, b, c))
+    extreme = ~np.isfinite(d) | ((np.abs(a * b) < 2.0**-900) & (a != 0) & (b != 0))
+    if np.count_nonzero(extreme):
+        d[extreme] = _nearest_and_error(*(x[extreme] for x in np.broadcast_arrays(a, b, c)))[0]
+    return d
+
+
+def residual_sign(target: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """The sign of target - a * b for doubles: how a quotient or a root was rounded."""
+    nearest, error = _nearest_and_error(-a, b, target)
+    return np.sign(np.where(nearest == 0, error, nearest))
