@@ -23,6 +23,10 @@ from workbench.emulator.forms.opcode import Builders, Opcode
 
 _WORDS = ("u32", "s32", "u64", "s64")
 _NOT_FOUND = 0xFFFFFFFF
+_ALL_CLEAR, _ALL_SET = (
+    np.broadcast_to(np.uint32(0), 1),
+    np.broadcast_to(np.uint32(0xFFFFFFFF), 1),
+)  # read-only
 
 
 # NumPy is ten times slower on booleans when one side is broadcast, so a uniform side is decided in Python.
@@ -49,14 +53,15 @@ def _logic(op: Opcode) -> Form:
 
 def _by_truth_table(table: int, *inputs: Lanes) -> Lanes:
     """Splits the table on its first input, and leaves out whatever a half of it does not depend on."""
-    if not inputs:
-        return np.array([0xFFFFFFFF * table], U32)
+    if table in (0, (1 << (1 << len(inputs))) - 1):
+        return _ALL_SET if table else _ALL_CLEAR
     half = 1 << (len(inputs) - 1)
     if_clear, if_set = table & ((1 << half) - 1), table >> half
     base = _by_truth_table(if_clear, *inputs[1:])
     if if_clear == if_set:
         return base
-    flips = inputs[0] & _by_truth_table(if_clear ^ if_set, *inputs[1:])
+    differs = _by_truth_table(if_clear ^ if_set, *inputs[1:])
+    flips = inputs[0] if differs is _ALL_SET else inputs[0] & differs
     return base ^ flips if if_clear else flips
 
 
@@ -149,6 +154,10 @@ def _extract(op: Opcode) -> Form:
     dtype = DTYPES[op.type(*_WORDS)]
 
     def compute(a: Lanes, start: Lanes, length: Lanes) -> Lanes:
+        if len(start) == len(length) == 1:
+            width, lowest, count = 8 * dtype.itemsize, start.item(), length.item()
+            if 0 < count <= width - lowest:
+                return a << (width - lowest - count) >> (width - count)
         return _low_bits(a >> (start & 0xFF).astype(dtype), np.minimum(length & 0xFF, 8 * dtype.itemsize))
 
     return Form((dtype,), (dtype, U32, U32), compute)

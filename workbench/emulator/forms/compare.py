@@ -106,17 +106,11 @@ def _set(op: Opcode) -> Form:
 def _select(a: Lanes, b: Lanes, p: Lanes) -> Lanes:
     if len(p) == 1:
         return a if p.item() else b
-    if a.itemsize == 8:
-        return np.where(p, a, b)
-    # b + p * (a - b) on the bits: vector loops, which np.where lacks.
-    a, b = unsigned(a), unsigned(b)
-    d = p.astype(a.dtype)
-    if len(b) == 1 and not b.item():
-        d *= a
-    else:
-        d *= a - b
-        d += b
-    return d
+    if len(b) == 1 and a.itemsize < 8 and not unsigned(b).item():
+        d = p.astype(UINT[a.itemsize])
+        d *= unsigned(a)
+        return d
+    return np.where(p, a, b)
 
 
 def _select_by_predicate(op: Opcode) -> Form:

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.emulator.forms.form import Form
 from workbench.emulator.forms.formats import BFLOAT, DOUBLE, HALF, HALVES, SINGLE, Format, format_of, has_nan
-from workbench.emulator.forms.fused import fma_double, fma_short, fma_single, residual_sign
+from workbench.emulator.forms.fused import fma_bfloat, fma_double, fma_half, fma_single, residual_sign
 from workbench.emulator.forms.lanes import (
     DTYPES,
     F32,
@@ -74,8 +74,8 @@ def _fused(fmt: Format, mode: str) -> Compute:
     if fmt is DOUBLE:
         return partial(fma_double, mode)
     if fmt is SINGLE:
-        return fma_single if mode == "rn" else partial(fma_short, fmt, mode)
-    return lambda *operands: fma_short(fmt, mode, *map(fmt.widen, operands))
+        return partial(fma_single, mode)
+    return fma_half if fmt is HALF else fma_bfloat
 
 
 def _add_or_multiply(op: Opcode, fmt: Format) -> Form:
@@ -184,17 +184,18 @@ def _extreme(op: Opcode, fmt: Format) -> Form:
     """min and max, for which -0 is below +0, and a NaN loses to any number unless the opcode says `.NaN`."""
     ufunc, merge_signs = (np.minimum, np.bitwise_or) if op.mnemonic == "min" else (np.maximum, np.bitwise_and)
     keeps_nan = fmt is not DOUBLE and op.flag("NaN")
+    canonical_nan = (DOUBLE if fmt is DOUBLE else SINGLE).magnitude_mask
 
     def pick(a: Lanes, b: Lanes) -> Lanes:
         a, b = spread(a, b)
         # Which of two zeros NumPy picks may depend on their order, so ask in both orders.
         d = ufunc(a, b)
-        bits = unsigned(d)
+        meets_nan, bits = has_nan(d), unsigned(d)
         merge_signs(bits, unsigned(ufunc(b, a)), out=bits)
-        if has_nan(d):
-            if not keeps_nan:
-                d = np.where(np.isnan(a), b, np.where(np.isnan(b), a, d))
-            unsigned(d)[np.isnan(d)] = (1 << 8 * d.itemsize - 1) - 1
+        if meets_nan:
+            a_is_nan, b_is_nan = np.isnan(a), np.isnan(b)
+            d = np.where(a_is_nan, b, np.where(b_is_nan, a, d))
+            unsigned(d)[a_is_nan | b_is_nan if keeps_nan else a_is_nan & b_is_nan] = canonical_nan
         return d
 
     def pick_magnitude(a: Lanes, b: Lanes) -> Lanes:

@@ -2,38 +2,48 @@
 
 import numpy as np
 
-from workbench.emulator.forms.formats import SINGLE, Format, has_below
+from workbench.emulator.forms.formats import BFLOAT, HALF, SINGLE, has_below
 from workbench.emulator.forms.lanes import F32, F64, S32, S64, Lanes, least
-from workbench.emulator.forms.rounding import redirect, sign_zero_sum, two_product, two_sum
+from workbench.emulator.forms.rounding import redirect, two_product, two_sum
 
 _HALFWAY = -(2**31)  # the 29 bits that f32 drops from a double, moved to the top of a word, at a tie
 _THREE = np.array(3, S32)  # a 0-d operand is the cheapest that a ufunc takes
 
 
-def fma_short(result: Format, mode: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """For f32 operands, whose product is exact as a double."""
-    product, addend = a.astype(F64) * b.astype(F64), c.astype(F64)
-    total = redirect(*two_sum(product, addend), "odd")
-    return result.narrow(sign_zero_sum(total, product, addend, mode), mode)
+def fma_half(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """The sum is exact as a double unless the product is too small to bring `c` anywhere near a tie."""
+    return HALF.narrow((HALF.widen(a) * HALF.widen(b)).astype(F64) + HALF.widen(c).astype(F64))
 
 
-def fma_single(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """fma.rn.f32. Rounding first to a double does harm only where that lands halfway between two f32."""
+def fma_bfloat(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    return BFLOAT.narrow(fma_single("odd", BFLOAT.widen(a), BFLOAT.widen(b), BFLOAT.widen(c)))
+
+
+def fma_single(mode: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """The product is exact as a double. Rounding the sum to a double first does harm only where that lands
+    on a point at which `mode` changes its mind: a tie for "rn", and an f32 for the others.
+    """
     if len(a) == 1:
         a, b = b, a
     product = a.astype(F64)
     product *= b.item() if len(b) == 1 else b.astype(F64)
     addend = c.item() if len(c) == 1 else c.astype(F64)
-    total = product + addend
-    d = total.astype(F32)
-    if has_below(d, 0x00800001):  # subnormal numbers have their ties at other bits
-        return fma_short(SINGLE, "rn", a, b, c)
+    total = -(-addend - product) if mode == "rm" else product + addend  # "rm" cancels to -0
     dropped = total.view(S64).astype(S32)
     dropped <<= _THREE
-    if least(dropped) == _HALFWAY:
-        inexact = (total - product != addend) | (total - addend != product)
-        if np.count_nonzero(inexact & (dropped == _HALFWAY)):
-            return fma_short(SINGLE, "rn", a, b, c)
+    if mode != "rn":
+        d, doubtful = SINGLE.narrow(total, mode), dropped == 0
+    elif has_below(d := total.astype(F32), 0x00800001):  # subnormal numbers have their ties at other bits
+        doubtful = (dropped == 0) | (dropped == _HALFWAY)
+    elif least(dropped) == _HALFWAY:
+        doubtful = dropped == _HALFWAY
+    else:
+        return d
+    if np.count_nonzero(doubtful):
+        doubtful &= (total - product != addend) | (total - addend != product)
+        if len(lanes := np.flatnonzero(doubtful)):
+            terms = (np.broadcast_to(term, total.shape)[lanes] for term in (product, addend))
+            d[lanes] = SINGLE.narrow(redirect(*two_sum(*terms), "odd"), mode)
     return d
 
 
@@ -67,10 +77,10 @@ def _nearest_and_error(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
 
 
 def fma_double(mode: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    if mode == "rm":
+        return -fma_double("rp", -a, b, -c)  # which also makes terms that cancel give -0
     if mode != "rn":
-        nearest, error = _nearest_and_error(a, b, c)
-        d = redirect(nearest, error, mode)
-        return np.where(error == 0, sign_zero_sum(d, a * b, c, mode), d)
+        return redirect(*_nearest_and_error(a, b, c), mode)
     d = np.add(*_head_and_tail(a, b, c))
     extreme = ~np.isfinite(d) | ((np.abs(a * b) < 2.0**-900) & (a != 0) & (b != 0))
     if np.count_nonzero(extreme):

@@ -6,8 +6,6 @@ the last bit if anything was lost. A value rounded to odd can be rounded again, 
 bits shorter, with the same result as rounding once.
 """
 
-import numpy as np
-
 from workbench.emulator.forms.lanes import Lanes, unsigned
 
 MODES = ("rn", "rz", "rm", "rp")
@@ -46,10 +44,3 @@ def two_product(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
     product = a * b
     (a_high, a_low), (b_high, b_low) = _split(a), _split(b)
     return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
-
-
-def sign_zero_sum(total: Lanes, a: Lanes, b: Lanes, mode: str) -> Lanes:
-    """Terms that cancel give -0 when rounding down, and +0 in every other mode."""
-    if mode != "rm":
-        return total
-    return np.where((total == 0) & (np.signbit(a) != np.signbit(b)), -0.0, total)
