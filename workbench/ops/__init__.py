@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from workbench.ops.case import Case, WrongResult
+from workbench.ops.comparison import Verification
 from workbench.ops.op import Op, define_op
 from workbench.ops.problem import Arguments, Output, Problem
 from workbench.ops.variant import (
@@ -34,6 +36,7 @@ __all__ = [
     "SUBJECT_OF",
     "Arguments",
     "Array",
+    "Case",
     "Config",
     "HostArray",
     "Launch",
@@ -45,6 +48,8 @@ __all__ = [
     "TensorMapOf",
     "Unserved",
     "Variant",
+    "Verification",
+    "WrongResult",
     "as_array",
     "define_op",
     "to_host",

@@ -18,6 +18,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from numpy.typing import DTypeLike
 
 from workbench.ops.problem import Problem
+from workbench.runtime.files import digest
+from workbench.runtime.headers import own_headers
 from workbench.runtime.target import ARCHS, Target
 
 P = TypeVar("P", bound=Problem)
@@ -82,6 +84,12 @@ class Variant(Generic[P]):
     @property
     def source(self) -> str:
         return self.path.read_text(encoding="utf-8")
+
+    @property
+    def source_hash(self) -> str:
+        """Of the .cu file and the headers beside it that it includes. It is the same on every machine."""
+        headers = own_headers(self.source, (f"-I{self.path.parent}",)) or {}
+        return digest(self.source, sorted(headers.values()))[:16]
 
     def configure(self, problem: P, target: Target, config: Config | None = None) -> dict[str, int]:
         """`config`, completed with the defaults."""

@@ -1,0 +1,39 @@
+"""Compile CUDA source, bind arguments, and launch or time it on a GPU or on the emulator."""
+
+from workbench.runtime.cards import CARDS, Card, Occupancy, find_card
+from workbench.runtime.compiler import CompileError
+from workbench.runtime.devices import (
+    Device,
+    DeviceChoice,
+    Emulator,
+    Gpu,
+    NoGpuError,
+    choose_device,
+    why_no_gpu,
+)
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.nvrtc import CompilerMissing
+from workbench.runtime.target import ARCHS, Target
+from workbench.runtime.tensor_map import TensorMap
+from workbench.runtime.timing import Timing
+
+__all__ = [
+    "ARCHS",
+    "CARDS",
+    "Card",
+    "CompileError",
+    "CompilerMissing",
+    "Device",
+    "DeviceChoice",
+    "Emulator",
+    "Gpu",
+    "Kernel",
+    "NoGpuError",
+    "Occupancy",
+    "Target",
+    "TensorMap",
+    "Timing",
+    "choose_device",
+    "find_card",
+    "why_no_gpu",
+]

@@ -1,0 +1,253 @@
+"""Python values to kernel arguments, checked against the C++ parameter types. Both devices use the result."""
+
+import ctypes
+import math
+import numbers
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from workbench.emulator.arguments import Argument, Buffer, Struct, TiledMap
+from workbench.runtime import tensor_map
+from workbench.runtime.arrays import Array, as_array, is_array, to_host
+from workbench.runtime.ctype import CType
+from workbench.runtime.tensor_map import TensorMap
+
+Place: TypeAlias = Callable[
+    [Array], Array
+]  # gives the array that the kernel is to see in place of the user's
+Convert: TypeAlias = Callable[[Any, Place], Argument]
+
+_NULL = bytes(8)
+
+
+class Binder:
+    """With `raw_bits`, pointers to integers and structs take any dtype: built-in kernels move bits that way."""
+
+    def __init__(self, kernel: str, names: Sequence[str], types: Sequence[CType], raw_bits: bool = False):
+        self.kernel = kernel
+        self.parameters = tuple(zip(names, types, strict=True))
+        self._converters = [converter(name, ctype, raw_bits) for name, ctype in self.parameters]
+
+    @property
+    def signature(self) -> str:
+        return f"{self.kernel}({', '.join(f'{ctype.name} {name}' for name, ctype in self.parameters)})"
+
+    def bind(self, args: Sequence[Any], place: Place) -> list[Argument]:
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"args must be a tuple, not a {type(args).__name__}; write one argument as (x,)")
+        if len(args) != len(self._converters):
+            raise TypeError(f"{self.signature} takes {len(self._converters)} arguments, not {len(args)}")
+        try:
+            return [convert(value, place) for convert, value in zip(self._converters, args, strict=True)]
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{self.signature}: {error}") from None
+
+    def bind_one(self, index: int, value: Any, place: Place) -> Argument:
+        return self._converters[index](value, place)
+
+
+def converter(name: str, ctype: CType, raw_bits: bool = False) -> Convert:
+    if ctype.kind == "pointer":
+        return _pointer(name, ctype, raw_bits)
+    if ctype.kind == "bits":
+        return _bits(name, ctype)
+    if ctype.dtype is None:
+        return _aggregate(name, ctype, raw_bits)
+    return _integer(name, ctype, *_range(ctype.dtype)) if ctype.dtype.kind in "biu" else _real(name, ctype)
+
+
+def _show(value: Any) -> str:
+    if hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic):
+        return f"an array {value.dtype}{list(value.shape)}"
+    return f"{type(value).__name__} {value!s:.40}"
+
+
+def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def _scalar(value: Any) -> Any:
+    """A NumPy scalar or 0-d array as a Python number."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def _integer(name: str, ctype: CType, low: int, high: int) -> Convert:
+    def convert(value: Any, _: Place) -> bytes:
+        if type(value) is not int:
+            try:
+                value = operator.index(_scalar(value))
+            except TypeError:
+                raise TypeError(
+                    f"{name} is {ctype.name}, so it takes an integer, not {_show(value)}"
+                ) from None
+        if not low <= value <= high:
+            raise ValueError(f"{name} is {ctype.name}, which holds {low} to {high}, not {value}")
+        packed: bytes = value.to_bytes(ctype.size, "little", signed=value < 0)
+        return packed
+
+    return convert
+
+
+def _real(name: str, ctype: CType) -> Convert:
+    assert ctype.dtype is not None
+    dtype = ctype.dtype
+    largest = float(ml_dtypes.finfo(dtype).max)
+    native = dtype.char in "efd"
+    pack = struct.Struct(f"<{dtype.char}").pack if native else lambda value: np.array(value, dtype).tobytes()
+    # The shortest decimal that prints the largest value, such as 3.4028235e38, lies a little above it.
+    limit = min(largest * (1 + float(ml_dtypes.finfo(dtype).eps) / 8), float(np.finfo(np.float64).max))
+
+    def convert(value: Any, _: Place) -> bytes:
+        if type(value) is not float and not isinstance(value := _scalar(value), numbers.Real):
+            raise TypeError(f"{name} is {ctype.name}, so it takes a real number, not {_show(value)}")
+        if limit < abs(value) < math.inf:
+            raise ValueError(f"{name} is {ctype.name}, which holds at most ±{largest:.4g}, not {value}")
+        return pack(float(value))
+
+    return convert
+
+
+def _bits(name: str, ctype: CType) -> Convert:
+    width = 8 * ctype.size
+    low = -(2 ** (width - 1))
+    integer = _integer(name, ctype, low, -low - 1 if ctype.name[0] == "s" else 2**width - 1)
+    pointer = _pointer(name, ctype, raw_bits=True)
+    untyped = ctype.name[0] == "b" and width > 8
+    real = (
+        _real(name, CType(ctype.name, ctype.size, "number", np.dtype(f"f{ctype.size}"))) if untyped else None
+    )
+
+    def convert(value: Any, place: Place) -> Argument:
+        if width == 64 and (value is None or is_array(value)):
+            return pointer(value, place)
+        if isinstance(value, np.generic) and value.itemsize == ctype.size == 2:  # f16 or bf16
+            return value.tobytes()
+        return real(value, place) if real and isinstance(_scalar(value), float) else integer(value, place)
+
+    return convert
+
+
+def _pointer(name: str, ctype: CType, raw_bits: bool) -> Convert:
+    accepted: set[np.dtype[Any]] = set()
+
+    def convert(value: Any, place: Place) -> Argument:
+        if type(value) is not np.ndarray:
+            if value is None:
+                return _NULL
+            if not is_array(value):
+                raise TypeError(f"{name} is {ctype.name}, so it takes an array or None, not {_show(value)}")
+            value = as_array(value, name)
+        if value.dtype not in accepted:
+            _check_dtype(name, ctype, value.dtype, raw_bits)
+            accepted.add(value.dtype)
+        return Buffer(name, place(value))
+
+    return convert
+
+
+def _numbers_in(dtype: np.dtype[Any], start: int = 0) -> list[tuple[int, np.dtype[Any]]]:
+    """Like CType.numbers, for a NumPy dtype."""
+    if dtype.fields:
+        return [n for field in dtype.fields.values() for n in _numbers_in(field[0], start + field[1])]
+    if dtype.subdtype or dtype.kind == "c":
+        base = dtype.base if dtype.subdtype else np.finfo(dtype).dtype
+        return [n for at in range(0, dtype.itemsize, base.itemsize) for n in _numbers_in(base, start + at)]
+    return [(start, dtype.newbyteorder("=") if not dtype.isnative else dtype)]
+
+
+def _same_bits(wanted: np.dtype[Any], given: np.dtype[Any]) -> bool:
+    """Integers of one width mix freely, as they do in C."""
+    integers = wanted.kind in "iu" and given.kind in "iubS" and wanted.itemsize == given.itemsize
+    return integers or wanted == given
+
+
+def _check_dtype(name: str, ctype: CType, dtype: np.dtype[Any], raw_bits: bool) -> None:
+    if dtype.hasobject:
+        raise TypeError(f"{name} must hold numbers, not Python objects")
+    element = ctype.element
+    if element is None or element.size == 0:
+        return
+    wanted, given = element.uniform_dtype, _numbers_in(dtype)
+    if raw_bits and (
+        wanted is None or wanted.kind in "iu" or (element.kind == "struct" and dtype == np.uint8)
+    ):
+        return
+    if wanted is not None:
+        packed = len(given) * wanted.itemsize == dtype.itemsize
+        if not packed or not all(_same_bits(wanted, number) for _, number in given):
+            raise TypeError(
+                f"{name} is {ctype.name}, so it takes an array of {wanted}, not {dtype}; "
+                f"convert it with .astype('{wanted}'), or keep its bits with .view('{wanted}')"
+            )
+    elif dtype != np.uint8 and not _same_layout(element, dtype, given):
+        raise TypeError(
+            f"{name} is {ctype.name}, so it takes bytes (uint8) or records of {element.size} bytes laid out like "
+            f"{element.name}, not {dtype}; np.dtype([...], align=True) pads fields as C does"
+        )
+
+
+def _same_layout(element: CType, dtype: np.dtype[Any], given: list[tuple[int, np.dtype[Any]]]) -> bool:
+    wanted = element.numbers
+    if wanted is None or dtype.itemsize != element.size:
+        return dtype.itemsize == element.size
+    found = dict(given)
+    return all(offset in found and _same_bits(number, found[offset]) for offset, number in wanted)
+
+
+def _aggregate(name: str, ctype: CType, raw_bits: bool) -> Convert:
+    suffix = "[{}]" if ctype.kind == "array" else ".{}"
+    members = [
+        (offset, converter(name + suffix.format(index), member, raw_bits))
+        for index, (offset, member) in enumerate(ctype.parts)
+    ]
+
+    def convert(value: Any, place: Place) -> Argument:
+        if isinstance(value, TensorMap):
+            if ctype.size != tensor_map.SIZE:
+                raise TypeError(f"{name} is {ctype.name}; a TensorMap needs a CUtensorMap parameter")
+            return TiledMap(Buffer(name, place(value.array)), value.box, value.swizzle)
+        if ctype.name == "CUtensorMap_st":
+            raise TypeError(f"{name} is a CUtensorMap, so it takes a TensorMap, not {_show(value)}")
+        if isinstance(value, complex | np.complexfloating):
+            value = (value.real, value.imag)
+        if is_array(value):
+            value = to_host(as_array(value, name))
+            value = value.reshape(())[()] if value.size == 1 and value.dtype.kind == "V" else value
+        if isinstance(value, np.void) and value.dtype.names and members:
+            value = tuple(value[field] for field in value.dtype.names)
+        if isinstance(value, bytes | ctypes.Structure | np.void):
+            if len(data := value.tobytes() if isinstance(value, np.void) else bytes(value)) != ctype.size:
+                raise ValueError(f"{name} is {ctype.name}, which takes {ctype.size} bytes, not {len(data)}")
+            return data
+        if not members or not isinstance(value, tuple | list | np.ndarray) or getattr(value, "ndim", 1) == 0:
+            ways = f"a tuple of its {len(members)} members, " if members else ""
+            raise TypeError(
+                f"{name} is {ctype.name}, so it takes {ways}a NumPy record or {ctype.size} bytes, not {_show(value)}"
+            )
+        if len(value) > len(members) or (len(value) < len(members) and ctype.kind == "struct"):
+            raise ValueError(f"{name} is {ctype.name}, which has {len(members)} members, not {len(value)}")
+        parts = zip(members, value, strict=False)  # as in C, the rest of a short array is zero
+        return _join(name, ctype.size, [(at, member(item, place)) for (at, member), item in parts])
+
+    return convert
+
+
+def _join(name: str, size: int, parts: list[tuple[int, Argument]]) -> Argument:
+    data = bytearray(size)
+    pointers: list[tuple[int, Buffer]] = []
+    for offset, part in parts:
+        if isinstance(part, TiledMap):
+            raise TypeError(f"{name} holds a TensorMap; pass each one as a parameter of its own")
+        if isinstance(part, Buffer):
+            part = Struct(_NULL, ((0, part),))
+        if isinstance(part, Struct):
+            pointers += [(offset + inner, buffer) for inner, buffer in part.pointers]
+            part = part.data
+        data[offset : offset + len(part)] = part
+    return Struct(bytes(data), tuple(pointers)) if pointers else bytes(data)

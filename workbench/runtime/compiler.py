@@ -1,0 +1,153 @@
+"""CUDA source to PTX or a cubin, with the kernel's parameter types, through a cache in memory and on disk."""
+
+import base64
+import contextlib
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from workbench.runtime import headers, source_text
+from workbench.runtime.ctype import CType, parse_types
+from workbench.runtime.files import cache_directory, digest, read_record, write_record
+from workbench.runtime.nvrtc import Result, run_nvrtc, toolkit
+
+_FORMAT = 1  # raise it when the same inputs would be compiled or stored differently
+_ERROR = re.compile(r"^(.*)\((\d+)\): (?:catastrophic )?error", re.M)
+_NAME_MAP = "__nv_name_map"  # where NVRTC reports errors in the kernel's name
+
+
+class CompileError(ValueError):
+    """The message is the compiler's. `lines` are the 1-based lines of the source that it blames."""
+
+    def __init__(self, message: str, lines: tuple[int, ...] = ()) -> None:
+        super().__init__(message, lines)
+        self.lines = lines
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"CompileError: {self}"]
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    name: str  # of the kernel, as C++ would write it
+    options: tuple[str, ...] = ()
+    filename: str = "kernel.cu"
+
+    def key(self, arch: str) -> str | None:
+        """A digest of everything that decides the code. None if the included files cannot be listed."""
+        own = headers.own_headers(self.text, self.options)
+        return None if own is None else digest(asdict(self), own, arch, _environment())
+
+
+@dataclass(frozen=True)
+class Compiled:
+    ptx: str
+    cubin: bytes  # empty unless it was asked for
+    symbol: str
+    log: str  # warnings, and the assembler's report
+    description: str
+    names: tuple[str, ...]
+
+    @functools.cached_property
+    def types(self) -> tuple[CType, ...]:
+        return parse_types(self.description)
+
+
+@functools.cache
+def _environment() -> str:
+    return digest(_FORMAT, toolkit().fingerprint, headers.supplied_headers())
+
+
+def compile_source(source: Source, arch: str, cubin: bool = False) -> Compiled:
+    key = source.key(arch)
+    return _compile(source, arch, cubin) if key is None else _cached(key, source, arch, cubin)
+
+
+@functools.lru_cache(maxsize=512)
+def _cached(key: str, source: Source, arch: str, cubin: bool) -> Compiled:
+    path = cache_directory() / "kernels" / f"{key}.{'cubin' if cubin else 'ptx'}.json"
+    if record := read_record(path):
+        return Compiled(
+            **record | {"cubin": base64.b64decode(record["cubin"]), "names": tuple(record["names"])}
+        )
+    compiled = _compile(source, arch, cubin)
+    if source.key(arch) == key:  # else a header was saved while the compiler ran
+        with contextlib.suppress(OSError):  # a full or read-only disk costs only time
+            write_record(path, asdict(compiled) | {"cubin": base64.b64encode(compiled.cubin).decode()})
+    return compiled
+
+
+def _compile(source: Source, arch: str, cubin: bool) -> Compiled:
+    result = _build(source, arch, cubin, f"decltype({source.name})")
+    ptx, description = _take_description(result)
+    # NVRTC records the source's name under the working directory, which means nothing to a cached copy.
+    ptx = ptx.replace(f'"{Path.cwd() / source.filename}"', f'"{source.filename}"')
+    own = headers.own_headers(source.text, source.options) or {}
+    text = "\n".join([source.text, *own.values()])
+    names = source_text.parameter_names(text, source.name, description.count("\n"))
+    return Compiled(ptx, result.cubin, result.lowered_names[0], result.log, description, names)
+
+
+@functools.lru_cache(maxsize=64)
+def variable_type(source: Source, arch: str, name: str) -> CType:
+    """The type of a `__device__` or `__constant__` variable."""
+    pointer = parse_types(_take_description(_build(source, arch, False, f"void(decltype(&{name}))"))[1])[0]
+    assert pointer.element is not None
+    return pointer.element
+
+
+def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
+    # The standard is at least C++17, which describe.h needs.
+    options = [option for option in source.options if not re.fullmatch(r"--?std[= ]c\+\+(03|11|14)", option)]
+    if not any(re.match(r"--?std\b", option) for option in options):
+        options.append("-std=c++17")
+    options += ["-lineinfo", "--no-cache", f"--pre-include={headers.DESCRIBE}"]
+    options += [f"-arch={arch}", "--ptxas-options=-v"] if cubin else [f"-arch=compute_{arch[3:]}"]
+    names = (source.name, f"&__workbench::description<{described}>")
+    supplied: Mapping[str, str] = headers.supplied_headers()
+
+    def attempt(text: str, *extra: str) -> Result:
+        result = run_nvrtc(text, source.filename, supplied, [*options, *extra, "-DWORKBENCH_MEMBERS"], names)
+        if result.ok or headers.DESCRIBE not in result.log:
+            return result
+        # Bit fields, base classes and anonymous unions cannot be taken apart. Such a struct is passed as bytes.
+        return run_nvrtc(text, source.filename, supplied, [*options, *extra], names)
+
+    plain = attempt(source.text)
+    if plain.ok:
+        return plain
+    as_nvcc = attempt(source_text.without_host_code(source.text), f"--pre-include={headers.IMPLICIT}")
+    if as_nvcc.ok:
+        return as_nvcc
+    raise _explain(source, min(plain.log, as_nvcc.log, key=lambda log: len(_ERROR.findall(log))))
+
+
+def _take_description(result: Result) -> tuple[str, str]:
+    """The PTX without the variable that describes the parameters, and that variable's text."""
+    symbol = re.escape(result.lowered_names[1])
+    match = re.search(rf"^.*{symbol}\[\d+\](?: = {{([\d, ]*)}})?;\n", result.ptx, re.M)
+    if match is None:
+        raise CompileError("the options must leave NVRTC's PTX output on; remove -dlto and the like")
+    letters = bytes(map(int, match[1].split(","))) if match[1] else b""
+    return result.ptx.replace(match[0], ""), letters.rstrip(b"\0").decode()
+
+
+def _explain(source: Source, log: str) -> CompileError:
+    errors = _ERROR.findall(log)
+    if errors and all(file in (_NAME_MAP, headers.DESCRIBE) for file, _ in errors):
+        reason = log.partition("error")[2].partition("\n")[0].lstrip(": ")
+        kernels = ", ".join(source_text.kernel_names(source.text)) or "none"
+        return CompileError(
+            f"cannot use {source.name!r} from {source.filename}: {reason}. Its __global__ functions are: {kernels}. "
+            "Write a name with its namespace and template arguments, as in 'demo::scale<float, 4>'"
+        )
+    # Once the source has errors, those in looking up the kernel's name are only their echo.
+    log = re.sub(rf"^{_NAME_MAP}\(\d+\):.*\n(?:[ \t].*\n)*\n?|^\d+ errors? detected.*", "", log, flags=re.M)
+    lines = sorted({int(line) for file, line in errors if file == source.filename})
+    return CompileError(f"{source.filename} does not compile:\n{log.strip()}", tuple(lines))

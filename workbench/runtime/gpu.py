@@ -1,0 +1,234 @@
+"""The GPU path: load a cubin with CuPy, and launch it on the current stream."""
+
+import contextlib
+import ctypes
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.emulator.arguments import Argument, Buffer, Struct, TiledMap
+from workbench.emulator.errors import Dim3
+from workbench.runtime import tensor_map
+from workbench.runtime.arrays import Array, HostArray
+from workbench.runtime.devices import Gpu
+from workbench.runtime.staging import address, as_bytes
+
+_SHARED_WITHOUT_OPT_IN = 48 * 1024
+_TMA_TYPES = {"float16": "FLOAT16", "bfloat16": "BFLOAT16", "float32": "FLOAT32", "float64": "FLOAT64"}
+_TMA_TYPES |= {"int32": "INT32", "int64": "INT64"}
+_NO_SWITCH = contextlib.nullcontext()
+_captured: list[object] = []
+
+
+@functools.cache
+def cupy() -> Any:
+    import cupy
+
+    return cupy
+
+
+def current(device: Gpu) -> contextlib.AbstractContextManager[Any]:
+    """Makes `device` CuPy's current one."""
+    cuda = cupy().cuda
+    return _NO_SWITCH if cuda.runtime.getDevice() == device.index else cuda.Device(device.index)  # type: ignore[no-any-return]
+
+
+def is_capturing() -> bool:
+    return bool(cupy().cuda.get_current_stream().is_capturing())
+
+
+def keep_if_captured(temporaries: object) -> None:
+    """A captured graph holds bare addresses, so what it uses must never go back to CuPy's pool."""
+    if is_capturing():
+        _captured.append(temporaries)
+
+
+def upload(array: HostArray) -> Array:
+    """A dense NumPy array on the current GPU. It travels as bytes, since CuPy lacks some dtypes."""
+    return cupy().asarray(as_bytes(array))
+
+
+@functools.lru_cache(maxsize=4096)  # more than CUDA queues launches, so none is dropped while still in use
+def upload_once(data: bytes, device: Gpu) -> Array:
+    """A small table that kernels only read. Its copy waits for no stream of the user's, and joins no graph."""
+    with _upload_stream(device) as stream:
+        table = upload(np.frombuffer(data, np.uint8))
+        stream.synchronize()
+    return table
+
+
+@functools.cache
+def _upload_stream(device: Gpu) -> Any:
+    return cupy().cuda.Stream(non_blocking=True)
+
+
+def download(array: Array, shape: tuple[int, ...], dtype: Any) -> HostArray:
+    host: HostArray = as_bytes(array).get().view(dtype).reshape(shape)
+    return host
+
+
+def check_residence(name: str, array: Array, device: Gpu) -> None:
+    if array.device.id != device.index:
+        raise ValueError(
+            f"{name} is on gpu:{array.device.id}, and the launch is on gpu:{device.index}; copy it there"
+        )
+
+
+class Function:
+    """A kernel loaded on the current GPU, with its own copy of the module's variables."""
+
+    def __init__(self, image: bytes, symbol: str, device: Gpu) -> None:
+        cuda = cupy().cuda
+        self.device = device
+        self._module = cuda.Module()
+        self._module.load(image)
+        self.call = self._module.get_function(symbol)  # (grid, block, values, shared bytes)
+        self._static_shared = cuda.driver.funcGetAttribute(
+            cuda.driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.call.ptr
+        )
+        self._allowed = _SHARED_WITHOUT_OPT_IN - self._static_shared
+
+    def allow_shared(self, dynamic_bytes: int) -> None:
+        if dynamic_bytes <= self._allowed:
+            return
+        total, limit = self._static_shared + dynamic_bytes, self.device.target.max_shared_bytes
+        if total > limit:
+            raise ValueError(
+                f"the launch needs {total:,} bytes of shared memory; {self.device.name} has {limit:,}"
+            )
+        driver = cupy().cuda.driver
+        driver.funcSetAttribute(
+            self.call.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes
+        )
+        self._allowed = dynamic_bytes
+
+    def variable(self, symbol: str, size: int) -> Array:
+        """The bytes of a `__device__` or `__constant__` variable, in place."""
+        cuda = cupy().cuda
+        memory = cuda.UnownedMemory(
+            self._module.get_global_var(symbol), size, self._module, self.device.index
+        )
+        return cupy().ndarray((size,), np.uint8, cuda.MemoryPointer(memory, 0))
+
+    def launch(self, grid: Dim3, block: Dim3, arguments: Sequence[Argument], shared_bytes: int) -> None:
+        """Returns at once, unless NumPy arrays have to be read back."""
+        self.allow_shared(shared_bytes)
+        mirror = Mirror(buffers_in(arguments), self.device)
+        self.call(grid, block, [encode(argument, mirror) for argument in arguments], shared_bytes)
+        mirror.download()
+
+
+def buffers_in(arguments: Iterable[Argument]) -> Iterator[Buffer]:
+    for argument in arguments:
+        if isinstance(argument, Buffer):
+            yield argument
+        elif isinstance(argument, TiledMap):
+            yield argument.buffer
+        elif isinstance(argument, Struct):
+            yield from (buffer for _, buffer in argument.pointers)
+
+
+class Mirror:
+    """Buffers on the GPU. Those that overlap share one allocation, so that they alias as they did.
+
+    NumPy arrays are uploaded. CuPy arrays stay where they are, unless `private` asks for copies of them too.
+    """
+
+    def __init__(self, buffers: Iterable[Buffer], device: Gpu, private: bool = False) -> None:
+        self._placed: dict[int, Array] = {}
+        self._uploaded: list[Buffer] = []
+        resident = []
+        for buffer in buffers:
+            if isinstance(buffer.array, np.ndarray):
+                self._uploaded.append(buffer)
+            else:
+                check_residence(buffer.name, buffer.array, device)
+                resident.append(buffer)
+        self._copy(self._uploaded, upload)
+        if private:
+            self._copy(resident, as_bytes)
+
+    def _copy(self, buffers: list[Buffer], to_bytes: Any) -> None:
+        spans: list[tuple[int, int, list[Buffer]]] = []
+        for buffer in sorted(buffers, key=lambda buffer: address(buffer.array)):
+            start = address(buffer.array)
+            end = start + buffer.array.nbytes
+            if spans and start < spans[-1][1]:
+                spans[-1] = spans[-1][0], max(end, spans[-1][1]), [*spans[-1][2], buffer]
+            else:
+                spans.append((start, end, [buffer]))
+        for start, end, members in spans:
+            if len(members) == 1 and to_bytes is upload:
+                self._placed[id(members[0])] = upload(members[0].array)
+                continue
+            memory = cupy().empty(end - start, np.uint8)
+            for buffer in members:
+                offset = address(buffer.array) - start
+                self._placed[id(buffer)] = part = memory[offset : offset + buffer.array.nbytes]
+                part[...] = to_bytes(buffer.array)
+
+    def __call__(self, buffer: Buffer) -> Array:
+        return self._placed.get(id(buffer), buffer.array)
+
+    def download(self) -> None:
+        results = [(buffer, self(buffer).get()) for buffer in self._uploaded]
+        writable = [buffer.array for buffer in self._uploaded if buffer.array.flags.writeable]
+        for buffer, result in results:
+            aliased = any(np.may_share_memory(buffer.array, array) for array in writable)
+            if not aliased and not np.array_equal(as_bytes(buffer.array), result):
+                raise ValueError(f"the kernel wrote to {buffer.name}, which is read-only; pass a copy")
+        for buffer, result in results:
+            if buffer.array.flags.writeable:
+                as_bytes(buffer.array)[...] = result
+
+
+def encode(argument: Argument, on_device: Callable[[Buffer], Array]) -> Any:
+    """What CuPy takes for `argument`: its own array for a pointer, and one NumPy record for anything by value."""
+    if isinstance(argument, Buffer):
+        return on_device(argument)
+    if isinstance(argument, TiledMap):
+        array, pointer = argument.buffer.array, on_device(argument.buffer).data.ptr
+        data = _encode_tensor_map(pointer, array.shape, array.dtype, argument.box, argument.swizzle)
+    elif isinstance(argument, Struct):
+        patched = bytearray(argument.data)
+        for offset, buffer in argument.pointers:
+            patched[offset : offset + 8] = on_device(buffer).data.ptr.to_bytes(8, "little")
+        data = bytes(patched)
+    else:
+        data = argument
+    # CuPy builds a dict to find the data of an array, but not that of a scalar. The bits are the same.
+    if len(data) in (1, 2, 4, 8):
+        return np.frombuffer(data, f"u{len(data)}")[0]
+    return np.frombuffer(data, f"V{len(data)}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _encode_tensor_map(
+    pointer: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: tuple[int, ...], swizzle: int
+) -> bytes:
+    from cuda.bindings import driver
+
+    if pointer % 16:
+        raise ValueError("the array of a TensorMap must start on a multiple of 16 bytes; pass a copy of it")
+    element = _TMA_TYPES.get(dtype.name, f"UINT{8 * dtype.itemsize}")
+    strides = np.cumprod(shape[:0:-1], dtype=np.int64) * dtype.itemsize  # of every axis but the innermost
+    status, encoded = driver.cuTensorMapEncodeTiled(
+        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{element}"),
+        len(shape),
+        pointer,
+        [driver.cuuint64_t(extent) for extent in reversed(shape)],
+        [
+            driver.cuuint64_t(stride) for stride in strides.tolist() or [0]
+        ],  # rank 1 has none, but null is refused
+        [driver.cuuint32_t(extent) for extent in reversed(box)],
+        [driver.cuuint32_t(1)] * len(shape),
+        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"),
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise RuntimeError(f"the driver refused a tensor map of shape {shape} and box {box}: {status.name}")
+    return ctypes.string_at(encoded.getPtr(), tensor_map.SIZE)

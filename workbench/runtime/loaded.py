@@ -1,0 +1,103 @@
+"""A kernel made ready for one device: its binder, and the code that the device runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workbench import emulator
+from workbench.emulator.errors import Dim3
+from workbench.emulator.run import Launched, Run
+from workbench.runtime import gpu
+from workbench.runtime.arrays import Array
+from workbench.runtime.binder import Binder
+from workbench.runtime.compiler import Compiled, Source
+from workbench.runtime.devices import Gpu
+from workbench.runtime.staging import Staging
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What the emulator is asked for. A GPU ignores it."""
+
+    check: bool = True
+    max_steps: int | None = None
+
+
+class Loaded:
+    def __init__(self, compiled: Compiled, binder: Binder) -> None:
+        self.compiled = compiled
+        self.binder = binder
+
+    def variable_symbol(self, name: str) -> str:
+        *scopes, last = name.replace(" ", "").split("::")
+        mangled = "".join(f"{len(part)}{part}" for part in scopes) + f"L?{len(last)}{last}"
+        declared = re.findall(
+            r"^(?:\.\w+ )?\.(?:const|global) .*? ([\w$]+)(?:\[\d+\])?(?: = |;)", self.compiled.ptx, re.M
+        )
+        for symbol in declared:
+            if symbol == name or re.fullmatch(rf"_ZN?(?:\d+_INTERNAL_\w+)?{mangled}E?", symbol):
+                return str(symbol)
+        raise ValueError(
+            f"no __device__ or __constant__ variable {name!r} is in the compiled code; is it ever used?"
+        )
+
+
+class OnEmulator(Loaded):
+    def __init__(self, compiled: Compiled, binder: Binder, source: Source | None) -> None:
+        super().__init__(compiled, binder)
+        self._text = source.text if source else compiled.ptx
+        text, filename = (source.text, source.filename) if source else (None, None)
+        self.program = emulator.load(compiled.ptx, compiled.symbol, text, filename)
+
+    def launch(self, grid: Dim3, block: Dim3, args: Sequence[Any], shared_bytes: int, checks: Checks) -> None:
+        staging = Staging(to_host=True)
+        arguments = self.binder.bind(args, staging.place)
+        if 0 not in grid:
+            self.program.launch(grid, block, arguments, shared_bytes, checks.check, checks.max_steps)
+            staging.write_back()
+
+    def profile(
+        self,
+        grid: Dim3,
+        block: Dim3,
+        args: Sequence[Any],
+        shared_bytes: int,
+        checks: Checks,
+        blocks: Sequence[int] | None,
+    ) -> Run:
+        staging = Staging(to_host=True)
+        arguments = self.binder.bind(args, staging.place)
+        if 0 in grid:
+            return Run(
+                Launched(self.binder.kernel, self._text, self.compiled.ptx, grid, block, shared_bytes, ())
+            )
+        run = self.program.profile(
+            grid, block, arguments, shared_bytes, checks.check, checks.max_steps, blocks
+        )
+        staging.write_back()
+        return run
+
+    def variable(self, name: str, size: int) -> Array:
+        return self.program.variables[self.variable_symbol(name)][:size]
+
+
+class OnGpu(Loaded):
+    def __init__(self, compiled: Compiled, binder: Binder, device: Gpu) -> None:
+        super().__init__(compiled, binder)
+        self.device = device
+        with gpu.current(device):  # given only PTX, the driver assembles it
+            self.function = gpu.Function(compiled.cubin or compiled.ptx.encode(), compiled.symbol, device)
+
+    def launch(self, grid: Dim3, block: Dim3, args: Sequence[Any], shared_bytes: int, checks: Checks) -> None:
+        with gpu.current(self.device):
+            staging = Staging(to_host=False)
+            arguments = self.binder.bind(args, staging.place)
+            if 0 not in grid:  # CuPy would make it 1
+                self.function.launch(grid, block, arguments, shared_bytes)
+                staging.write_back()
+                if copies := staging.arrays:
+                    gpu.keep_if_captured(copies)
+
+    def variable(self, name: str, size: int) -> Array:
+        return self.function.variable(self.variable_symbol(name), size)

@@ -1,0 +1,66 @@
+"""What the assembler made of a kernel: its use of registers and memory, and its SASS."""
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.runtime.compiler import Compiled
+
+
+@dataclass(frozen=True)
+class Resources:
+    registers: int  # per thread
+    shared_bytes: int  # static, per block
+    stack_bytes: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+    log: str  # all that the compiler said, such as a warning that it serialised wgmma
+
+
+@dataclass(frozen=True)
+class SassInstruction:
+    address: int
+    text: str
+    line: int | None  # of the source; for code inlined from a header, the line that calls it
+    label: str | None = None  # where branches come to it
+
+
+def resources(compiled: Compiled) -> Resources:
+    report = compiled.log.partition(f"Compiling entry function '{compiled.symbol}'")[2]
+    report = report.partition("Compiling entry function")[0]
+
+    def count(unit: str) -> int:
+        match = re.search(rf"(\d+) {unit}", report)
+        return int(match[1]) if match else 0  # the assembler leaves out what is zero
+
+    units = ("registers", "bytes smem", "bytes stack frame", "bytes spill stores", "bytes spill loads")
+    registers, shared, stack, stores, loads = map(count, units)
+    return Resources(registers, shared, stack, stores, loads, compiled.log)
+
+
+def disassemble(compiled: Compiled, filename: str) -> tuple[SassInstruction, ...]:
+    from cuda import pathfinder
+
+    nvdisasm = pathfinder.find_nvidia_binary_utility("nvdisasm")
+    if nvdisasm is None:
+        raise RuntimeError("SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "kernel.cubin")
+        path.write_bytes(compiled.cubin)
+        command = [nvdisasm, "--print-code", "--print-line-info-inline", path]
+        listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    section = listing.partition(f"\n.text.{compiled.symbol}:")[2].partition("\n\t.section")[0]
+    instructions = []
+    line = label = None
+    for row in section.splitlines():
+        if places := re.findall(r'"([^"]*)", line (\d+)', row):
+            # A chain of inlined calls ends with the outermost one.
+            line = int(places[-1][1]) if Path(places[-1][0]).name == Path(filename).name else None
+        elif match := re.fullmatch(r"(\S+):", row):
+            label = match[1]
+        elif match := re.match(r"\s*/\*([0-9a-f]+)\*/\s*(.*?)\s*;", row):
+            instructions.append(SassInstruction(int(match[1], 16), match[2], line, label))
+            label = None
+    return tuple(instructions)

@@ -1,0 +1,123 @@
+"""GPU timing: cold caches, a warm card, short kernels in a graph, candidates in turn, and a spread."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from workbench.runtime import gpu
+from workbench.runtime.devices import Gpu
+
+Name = TypeVar("Name", bound=Hashable)
+
+WARM_UP_SECONDS = 0.2
+SAMPLES = 25
+_FEWEST_SAMPLES = 5
+_SECONDS_EACH = 1.0  # a slow candidate gets fewer samples
+_GRAPH_BELOW_MS = 0.2  # launching from Python would show in anything shorter
+_SAMPLE_MS = 1.0
+_MOST_CALLS = 1024  # in one sample
+_MOST_COPIES = 512
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Milliseconds for one call, measured on `device`."""
+
+    median_ms: float
+    q1_ms: float
+    q3_ms: float
+    samples: int
+    device: str
+    warm: bool  # the buffers fit in three times the L2, so reads may have hit it
+    graph: bool  # replayed from a captured graph
+
+    def ties(self, other: "Timing") -> bool:
+        """Whether the gap between the two is within their noise."""
+        return self.q1_ms <= other.q3_ms and other.q1_ms <= self.q3_ms
+
+    def __str__(self) -> str:
+        cache = ", warm cache" if self.warm else ""
+        return f"{self.median_ms:.4g} ms (quartiles {self.q1_ms:.4g} to {self.q3_ms:.4g}) on {self.device}{cache}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Calls that do the same work, each on buffers of its own that total `nbytes`, on CuPy's current stream."""
+
+    calls: Sequence[Callable[[], object]]
+    nbytes: int
+    capturable: bool = True  # CuPy's cuBLAS calls, for one, are not
+
+
+def copies_needed(nbytes: int, device: Gpu) -> int:
+    """How many sets of buffers to rotate through. One, for a problem so small that it can only be timed warm."""
+    copies = math.ceil(3 * device.l2_bytes / max(nbytes, 1))
+    return copies if copies <= _MOST_COPIES else 1
+
+
+def measure(candidates: Mapping[Name, Candidate], device: Gpu, samples: int = SAMPLES) -> dict[Name, Timing]:
+    """Times the candidates in turn, so that a drift in the card's clock falls on all alike."""
+    if samples < 1:
+        raise ValueError(f"samples must be at least 1, not {samples}")
+    cuda = gpu.cupy().cuda
+    with gpu.current(device):
+        cuda.runtime.deviceSynchronize()  # the buffers were filled on another stream
+        with cuda.Stream(non_blocking=True) as stream:
+            samplers = {name: _Sampler(candidate, stream) for name, candidate in candidates.items()}
+            warm_at = time.perf_counter() + WARM_UP_SECONDS
+            while time.perf_counter() < warm_at:
+                for sampler in samplers.values():
+                    sampler.sample()
+            times: dict[Name, list[float]] = {name: [] for name in samplers}
+            for turn in range(samples):
+                for name, sampler in samplers.items():
+                    if turn < _FEWEST_SAMPLES or sum(times[name]) * sampler.count < 1000 * _SECONDS_EACH:
+                        times[name].append(sampler.sample())
+
+    def summarise(name: Name) -> Timing:
+        q1, median, q3 = np.percentile(times[name], (25, 50, 75)).tolist()
+        warm = len(candidates[name].calls) * candidates[name].nbytes < 3 * device.l2_bytes
+        return Timing(median, q1, q3, len(times[name]), device.name, warm, samplers[name].graph is not None)
+
+    return {name: summarise(name) for name in candidates}
+
+
+class _Sampler:
+    """Times `count` calls between two events."""
+
+    def __init__(self, candidate: Candidate, stream: Any) -> None:
+        self._calls = itertools.cycle(candidate.calls)
+        self._events = gpu.cupy().cuda.Event(), gpu.cupy().cuda.Event()
+        self.graph: Any = None
+        self.count = 1
+        self.sample()  # the first call also loads code
+        estimate_ms = max(self.sample(), 1e-3)
+        self.count = min(math.ceil(_SAMPLE_MS / estimate_ms), _MOST_CALLS)
+        if candidate.capturable and estimate_ms < _GRAPH_BELOW_MS:
+            # A replay repeats the same addresses, so it has to go round all the buffers.
+            self.count += -self.count % len(candidate.calls)
+            stream.begin_capture()
+            try:
+                self._enqueue()
+            finally:
+                self.graph = stream.end_capture()
+
+    def _enqueue(self) -> None:
+        for call in itertools.islice(self._calls, self.count):
+            call()
+
+    def sample(self) -> float:
+        start, end = self._events
+        run = self._enqueue if self.graph is None else self.graph.launch
+        # Work queued ahead keeps the card busy while the host enqueues, so the start event waits for no host.
+        (next(self._calls) if self.graph is None else run)()
+        start.record()
+        run()
+        end.record()
+        end.synchronize()
+        return float(gpu.cupy().cuda.get_elapsed_time(start, end)) / self.count

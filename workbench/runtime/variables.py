@@ -1,0 +1,48 @@
+"""The values of `__device__` and `__constant__` variables, to bytes and back."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.arrays import HostArray
+from workbench.runtime.binder import converter
+from workbench.runtime.ctype import CType
+from workbench.runtime.staging import as_bytes
+
+
+def numpy_dtype(ctype: CType) -> np.dtype[Any]:
+    """Structs become records with fields f0, f1, ...; a type whose inside is unknown becomes bytes."""
+    if ctype.dtype is not None:
+        return ctype.dtype
+    if ctype.kind == "array" and ctype.element:
+        return np.dtype((numpy_dtype(ctype.element), (ctype.size // ctype.element.size,)))
+    if ctype.members:
+        offsets, members = zip(*ctype.members, strict=True)
+        names = [f"f{index}" for index in range(len(members))]
+        formats = [numpy_dtype(member) for member in members]
+        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": ctype.size})
+    return np.dtype((np.uint8, (ctype.size,)))
+
+
+def unpack_variable(ctype: CType, data: HostArray) -> HostArray:
+    values: HostArray = np.frombuffer(data.tobytes(), numpy_dtype(ctype))[0, ...].copy()
+    return values
+
+
+def pack_variable(name: str, ctype: CType, values: Any) -> HostArray:
+    """Values are checked as a kernel's arguments are. As in C, the rest of a short array is zero."""
+    if isinstance(values, np.ndarray) and values.dtype == ctype.uniform_dtype:
+        whole = values.shape in (
+            (ctype.size // values.itemsize,),
+            unpack_variable(ctype, np.zeros(ctype.size, np.uint8)).shape,
+        )
+        if whole:
+            data: HostArray = as_bytes(np.ascontiguousarray(values))
+            return data
+
+    def refuse_pointer(_: object) -> None:
+        raise TypeError(f"{name} cannot hold a pointer to an array; pass the array as an argument")
+
+    packed = converter(name, ctype)(values, refuse_pointer)
+    assert isinstance(packed, bytes)
+    return np.frombuffer(packed, np.uint8)
