@@ -8,7 +8,7 @@ import pytest
 
 from tests.emulator.forms import float_oracle, integer_oracle
 from tests.emulator.forms.approximate import assert_within_bounds
-from tests.emulator.forms.catalog import FAMILIES, Case, bits_of, comparable, operands_for
+from tests.emulator.forms.catalog import FAMILIES, TINY, Case, bits_of, cases, comparable, operands_for
 
 ORACLES = {
     "integer": integer_oracle.integer,
@@ -66,6 +66,11 @@ def test_an_operand_of_one_element_stands_for_all_threads(family):
             full = [np.resize(x, 19) for x in short]
             for got, want in zip(run(case, short), run(case, full), strict=True):
                 assert (comparable(case, got) == comparable(case, want)).all(), (case, short)
+
+
+def test_conversions_that_only_recent_assemblers_know():
+    for case in cases(1, f"cvt.rn |relu bf16x2 {TINY}", f"cvt.rn.satfinite |relu {TINY} bf16x2|f16x2"):
+        check("convert", case, operands_for(case, THREADS))
 
 
 def test_approximate_forms_keep_to_their_bounds():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.emulator.forms.form import Form
-from workbench.emulator.forms.formats import BFLOAT, DOUBLE, FORMATS, HALF, SINGLE, Format, format_of
+from workbench.emulator.forms.formats import BFLOAT, DOUBLE, FORMATS, SINGLE, Format, format_of
 from workbench.emulator.forms.lanes import (
     DTYPES,
     F32,
@@ -172,9 +172,9 @@ def _to_pair(op: Opcode, target: str) -> Form:
         source = op.type("f32", *_HALF_PAIRS)
         element = _narrowing(op, format_of(target), format_of(source), op.need("rn"))
     else:
-        source = op.type("f32", *(_TINY_PAIRS if target == "f16x2" else ("ue8m0x2",)))
+        source = op.type("f32", *_TINY_PAIRS, *(("ue8m0x2",) if target == "bf16x2" else ()))
         if source != "f32":
-            return _from_tiny_pair(op, source)
+            return _from_tiny_pair(op, format_of(target), source)
         element = _narrowing(op, format_of(target), SINGLE, op.need("rn", "rz"))
     form = paired(element)
     if source == "f32":
@@ -184,14 +184,14 @@ def _to_pair(op: Opcode, target: str) -> Form:
     return form
 
 
-def _from_tiny_pair(op: Opcode, source: str) -> Form:
+def _from_tiny_pair(op: Opcode, target: Format, source: str) -> Form:
     """A table of all 256 results."""
     op.need("rn")
     codes = np.arange(256, dtype=U8)
     with np.errstate(all="ignore"):
-        table = _from_scale(codes) if source == "ue8m0x2" else HALF.narrow(format_of(source).widen(codes))
+        table = _from_scale(codes) if source == "ue8m0x2" else target.narrow(format_of(source).widen(codes))
     if source != "ue8m0x2" and op.flag("relu"):
-        table = HALF.relu(table)
+        table = target.relu(table)
     if source == "e2m1x2":
         return Form((U32,), (U8,), join(table[codes & 15], table[codes >> 4]).take)
     return paired(Form((U16,), (U8,), table.take))
