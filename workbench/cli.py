@@ -1,0 +1,36 @@
+"""The `workbench` command. Each command's body is in its own layer, and loads only when it is run."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tile-workbench {version('tile-workbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """See how GPU kernels address memory, and run them with or without a GPU."""
+
+
+@app.command()
+def doctor() -> None:
+    """Say what will run where, and how to mend what will not."""
+    from workbench.runtime.doctor import report
+
+    raise typer.Exit(0 if report() else 1)
