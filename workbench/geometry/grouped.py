@@ -20,6 +20,7 @@ Rows are not in either grid, so an expert with many rows makes slow blocks:
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -161,10 +162,17 @@ class Routing:
     def rows(self) -> int:
         return self.offsets[-1]
 
+    @cached_property
+    def table(self) -> NDArray[np.int32]:
+        """The offsets as kernels read them."""
+        table = np.array(self.offsets, np.int32)
+        table.flags.writeable = False
+        return table
+
     @property
     def counts(self) -> Integers:
         """Rows of each expert."""
-        return np.diff(np.array(self.offsets, np.int64))
+        return np.diff(self.table).astype(np.int64)
 
     @property
     def expert_of_row(self) -> Integers:
@@ -300,4 +308,4 @@ class RoutedPlan:
         if len(outer) == 2:
             return outer[0], outer[1], column
         expert = self.routing.expert_of_row[outer[0]]
-        return expert, outer[0] - np.array(self.routing.offsets)[expert], column
+        return expert, outer[0] - self.routing.table[expert], column
