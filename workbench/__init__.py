@@ -6,6 +6,10 @@ Names load on first use, so that `import workbench` pulls in no heavy library.
 from importlib import import_module
 from typing import Any
 
+from workbench import _formatters
+
+_formatters.register()
+
 _HOMES = {
     "BackwardTilePlan": "geometry.grouped",
     "Routing": "geometry.grouped",

@@ -1,6 +1,7 @@
 """The `workbench` command. Each command's body is in its own layer, and loads only when it is run."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,19 @@ def main(
     ] = False,
 ) -> None:
     """See how GPU kernels address memory, and run them with or without a GPU."""
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Option(help="Where your copies of the notebooks live.")] = Path(
+        "workbench-notebooks"
+    ),
+) -> None:
+    """Open the notebooks in JupyterLab. Other flags, such as --port or --no-browser, go to JupyterLab."""
+    from workbench.views.lab import open_lab
+
+    open_lab(folder, context.args)
 
 
 @app.command()

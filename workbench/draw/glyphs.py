@@ -1,5 +1,6 @@
 """Text as cached outlines. Matplotlib's `Text` costs a millisecond a label, and reads `$` as maths."""
 
+import threading
 from functools import cache, lru_cache
 from pathlib import Path as FilePath
 from typing import Literal
@@ -12,6 +13,7 @@ from matplotlib.path import Path
 Face = Literal["plain", "bold", "mono"]
 _FILES = {"plain": "DejaVuSans.ttf", "bold": "DejaVuSans-Bold.ttf", "mono": "DejaVuSansMono.ttf"}
 _EM = 100
+_FONT_IN_USE = threading.Lock()
 CAP_HEIGHT = 0.73
 NARROWING = 0.92
 """DejaVu is a wide face. Slightly condensed, more of it fits in a cell."""
@@ -27,8 +29,9 @@ def _font(face: Face) -> FT2Font:
 @lru_cache(4096)
 def _glyph(character: str, face: Face) -> tuple[np.ndarray, np.ndarray, float]:
     font = _font(face)
-    glyph = font.load_glyph(font.get_char_index(ord(character)), LoadFlags.NO_HINTING)
-    vertices, codes = font.get_path()
+    with _FONT_IN_USE:
+        glyph = font.load_glyph(font.get_char_index(ord(character)), LoadFlags.NO_HINTING)
+        vertices, codes = font.get_path()
     return vertices * (NARROWING / _EM, 1 / _EM), codes, glyph.linearHoriAdvance / 65536 / _EM * NARROWING
 
 

@@ -96,7 +96,7 @@ class Grid(Pane):
         focus = self.focus or zoom.focus.get(self.name, (0, 0))
         top, left = np.clip(np.subtract(focus, np.floor_divide(count, 2)), 0, np.subtract(self.shape, count))
         frame = Box(top, left, *count, colour=INK, width=1.5, dashed=True)
-        title = "Zoom on the dashed box (click to move it)"
+        title = "Zoom on the dashed box" + ("" if self.focus else " (click to move it)")
         detail = replace(grid, title=title, crop=((top, left), count), cell=cell, room=(grid.room[0], WIDTH))
         return Stack([replace(grid, labels=None, marks=[*grid.marks, frame]), detail])
 
@@ -206,7 +206,8 @@ class Grid(Pane):
             need = _widest(ruler) * SMALL_FONT + 4 if axis else SMALL_FONT + 1
             step = 2 ** max(0, math.ceil(math.log2(need / self._pitch[1 - axis])))
             first = region.first[axis]
-            ticks = np.arange(first + -first % step, first + region.count[axis], step)
+            zero = int(np.argmax(ruler == 0)) if ruler.dtype.kind == "i" else 0
+            ticks = np.arange(first + (zero - first) % step, first + region.count[axis], step)
             centres = region.points(np.stack([ticks + 0.5, ticks + 0.5], axis=1))
             centres[:, axis] = region.corner[axis] - (7 if axis else 5)
             painter.labels(centres, ruler[ticks], SMALL_FONT, MUTED, align=0.5 if axis else 1)

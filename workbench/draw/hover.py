@@ -63,20 +63,23 @@ class Region:
 
 
 def id_map(regions: Sequence[Region]) -> dict[str, Any]:
-    """`regions` as JSON and one binary buffer. An array is sent once, and never broadcast."""
+    """`regions` as JSON and one binary buffer. Equal arrays are sent once, and none is broadcast."""
     buffer = bytearray()
-    packed: dict[int, dict[str, Any]] = {}
+    starts: dict[bytes, int] = {}
 
     def pack(values: ArrayLike, shape: tuple[int, int]) -> dict[str, Any]:
         array = np.asarray(values)
-        if id(values) not in packed:
-            packed[id(values)] = _append(buffer, array)
+        data, kind, names = _encoded(array)
+        if data not in starts:
+            starts[data] = len(buffer)
+            buffer.extend(data + bytes(-len(data) % 8))
         sizes = np.atleast_2d(array).shape
         rows, columns, depth = (*sizes, 1)[:3]
         if np.broadcast_shapes((rows, columns), shape) != shape:
             raise ValueError(f"a hover array of shape {array.shape} does not fit a pane of {shape}")
         strides = [columns * depth * (rows > 1), depth * (columns > 1)]
-        return {**packed[id(values)], "strides": strides, "depth": depth}
+        place = {"start": starts[data], "length": array.size, "strides": strides, "depth": depth}
+        return place | {"type": kind, "names": names}
 
     def describe(region: Region) -> dict[str, Any]:
         hover = region.hover
@@ -99,7 +102,8 @@ def id_map(regions: Sequence[Region]) -> dict[str, Any]:
     return {"regions": [describe(region) for region in regions], "buffer": bytes(buffer)}
 
 
-def _append(buffer: bytearray, array: np.ndarray) -> dict[str, Any]:
+def _encoded(array: np.ndarray) -> tuple[bytes, str, list[str] | None]:
+    """The bytes and type of `array`. Strings become indices into a list of the distinct ones."""
     names = None
     if array.dtype.kind in "UO":
         distinct, array = np.unique(array.astype(str), return_inverse=True)
@@ -107,8 +111,5 @@ def _append(buffer: bytearray, array: np.ndarray) -> dict[str, Any]:
     kind = "f8"
     if array.dtype.kind in "iub":
         largest = max(int(array.max(initial=0)), -int(array.min(initial=0)))
-        kind = "i2" if largest < 2**15 else "i4" if largest < 2**31 else "f8"
-    buffer.extend(bytes(-len(buffer) % 8))
-    start = len(buffer)
-    buffer.extend(array.astype(f"<{kind}").tobytes())
-    return {"start": start, "length": array.size, "type": kind, "names": names}
+        kind = next((f"i{size}" for size in (1, 2, 4) if largest < 2 ** (8 * size - 1)), "f8")
+    return array.astype(f"<{kind}").tobytes(), kind, names

@@ -66,8 +66,8 @@ class Route:
 
     def paint(self, painter: Painter, region: Region) -> None:
         cells = np.asarray(self.cells).reshape(-1, 2)
-        # Below the centres, so that the line underlines the labels and does not strike them out.
-        points = region.points(cells + np.array([0.84, 0.5]))
+        # Off centre, so that the line runs past the labels and does not strike them out.
+        points = region.points(cells + np.array([0.84, 0.16]))
         legs = np.stack([points[:-1], points[1:]], axis=1)
         jumps = np.abs(np.diff(cells, axis=0)).sum(axis=1) > 1
         painter.lines(legs[~jumps], self.colour, 1.2, alpha=0.7)

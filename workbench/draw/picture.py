@@ -80,7 +80,7 @@ class Picture:
     def size(self) -> tuple[int, int]:
         """Width and height in CSS pixels: multiples of four, to stay whole at the usual pixel ratios."""
         ends = [np.add(pane.extent, (x, y)) + MARGIN for pane, x, y in self._placed]
-        width, height = np.ceil(np.max([*ends, (WIDTH + 2 * MARGIN, 4)], axis=0) / 4) * 4
+        width, height = np.ceil(np.max([*ends, np.array([WIDTH + 2 * MARGIN, 4])], axis=0) / 4) * 4
         return int(width), int(height)
 
     def paint(self, renderer: RendererBase, scale: float) -> list[Region]:

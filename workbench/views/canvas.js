@@ -1,6 +1,6 @@
 // Shows a PNG, and answers hover from the id map that came with it (see draw/hover.py).
 
-const ARRAYS = { i2: Int16Array, i4: Int32Array, f8: Float64Array };
+const ARRAYS = { i1: Int8Array, i2: Int16Array, i4: Int32Array, f8: Float64Array };
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const HINT = "Point at a cell to follow it. Keyboard: arrows move, Enter picks, N goes to the next pane.";
 
@@ -161,6 +161,7 @@ function render({ model, el }) {
       picture.getContext("2d").drawImage(bitmap, 0, 0);
       stage.style.width = `${size[0]}px`;
       stage.setAttribute("aria-label", frame.caption);
+      el.classList.toggle("wb-silent", !regions.some((region) => region.templates.some(Boolean)));
       const kept = regions[paneOfCursor];
       cursor = pointer ? cellAt(pointer) : kept && cellIn(kept, cursor.row, cursor.column);
       highlight();

@@ -1,6 +1,6 @@
 """Controls. Each is at once a view's constructor keyword, its attribute and a compact widget.
 
-Bounds and options may be functions of the view, which read the controls declared above this one.
+Defaults, bounds and options may be functions of the view, which read the controls declared above this one.
 """
 
 from abc import ABC, abstractmethod
@@ -20,15 +20,25 @@ def _resolved(value: Dependent[T], view: Any) -> T:
 
 
 class Control(ABC, Generic[T]):
-    """`shown` hides the widget, `tip` is its tooltip, and `width` that of its input in CSS pixels."""
+    """`shown` hides the widget, `tip` is its tooltip, and `width` that of its input in CSS pixels.
+
+    A `cosmetic` control changes the picture but not the problem, so a launch's result stays current.
+    """
 
     width = 80
 
     def __init__(
-        self, default: T, label: str, *, shown: Dependent[bool] = True, tip: str = "", width: int = 0
+        self,
+        default: Dependent[T],
+        label: str,
+        *,
+        shown: Dependent[bool] = True,
+        tip: str = "",
+        width: int = 0,
+        cosmetic: bool = False,
     ) -> None:
         self.default, self.label, self.shown, self.tip = default, label, shown, tip
-        self.width = width or self.width
+        self.width, self.cosmetic = width or self.width, cosmetic
 
     def __set_name__(self, owner: type, name: str) -> None:
         if hasattr(ipywidgets.VBox, name):
@@ -48,6 +58,9 @@ class Control(ABC, Generic[T]):
     @abstractmethod
     def parse(self, value: Any, view: Any) -> T:
         """The clean value of what was typed or passed. Its repr recreates it."""
+
+    def initial(self, view: Any) -> T:
+        return self.carry(_resolved(self.default, view), view)
 
     def carry(self, value: T, view: Any) -> T:
         """What becomes of `value` when other controls change."""
@@ -76,7 +89,13 @@ class Slider(Control[int]):
     """An integer from `low` to `high`. It follows its bounds when they move."""
 
     def __init__(
-        self, default: int, label: str, low: Dependent[int], high: Dependent[int], step: int = 1, **style: Any
+        self,
+        default: Dependent[int],
+        label: str,
+        low: Dependent[int],
+        high: Dependent[int],
+        step: int = 1,
+        **style: Any,
     ) -> None:
         super().__init__(default, label, **style)
         self.low, self.high, self.step = low, high, step
@@ -145,7 +164,12 @@ class Text(Control[T]):
     """Typed text that `read` cleans and `write` turns back into text. It applies on Enter, or on leaving."""
 
     def __init__(
-        self, default: T, label: str, read: Callable[[Any], T], write: Callable[[T], str] = str, **style: Any
+        self,
+        default: Dependent[T],
+        label: str,
+        read: Callable[[Any], T],
+        write: Callable[[T], str] = str,
+        **style: Any,
     ) -> None:
         super().__init__(default, label, **style)
         self.read, self.write = read, write
@@ -165,7 +189,7 @@ class Integers(Text[tuple[int, ...]]):
 
     def __init__(
         self,
-        default: tuple[int, ...],
+        default: Dependent[tuple[int, ...]],
         label: str,
         count: int | None = None,
         minimum: int | None = None,
@@ -188,7 +212,7 @@ class Coordinate(Integers):
     """A cell of a box of shape `within`, such as the selection. It stays inside when the box changes."""
 
     def __init__(
-        self, default: tuple[int, ...], label: str, within: Dependent[Sequence[int]], **style: Any
+        self, default: Dependent[tuple[int, ...]], label: str, within: Dependent[Sequence[int]], **style: Any
     ) -> None:
         super().__init__(default, label, minimum=0, **style)
         self.within = within

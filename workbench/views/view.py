@@ -21,10 +21,11 @@ from typing import Any, ClassVar
 import ipywidgets
 from numpy.typing import NDArray
 
-from workbench.draw import Picture
-from workbench.ops import Arguments
+from workbench.draw import Picture, palette
+from workbench.ops import Arguments, Verification
 from workbench.views.canvas import Canvas
 from workbench.views.controls import Control, Toggle
+from workbench.views.panel import LaunchPanel
 from workbench.views.widgets import close_parts, error_html
 
 Changes = Mapping[str, Any]
@@ -34,7 +35,7 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
     """Every control is a keyword of the constructor, and an attribute that can be set."""
 
     ops: ClassVar[tuple[str, ...]]
-    enlarged = Toggle(False, "larger cells")
+    enlarged = Toggle(False, "larger cells", cosmetic=True)
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(_dom_classes=["wb-view"])
@@ -46,15 +47,17 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
             for name, control in [*declared, *vars(View).items()]
             if isinstance(control, Control)
         }
-        self.settings = {name: control.default for name, control in self._controls.items()}
+        self.settings: dict[str, Any] = {name: control.default for name, control in self._controls.items()}
         self.inputs = {name: control.widget() for name, control in self._controls.items()}
         self.canvas = Canvas(self._click, self._drag)
         self.error: str | None = None
         self._refused: dict[str, Any] = {}
+        self._chosen: set[str] = set()
         self._showing = False
         self._message, self._code = ipywidgets.HTML(), ipywidgets.HTML(tooltip="This line recreates the view")
         controls = ipywidgets.Box(list(self.inputs.values()), _dom_classes=["wb-controls"])
-        self.children = [controls, self._message, self.canvas, self._code]
+        self.panel = LaunchPanel(self)
+        self.children = [controls, self._message, self.canvas, self._code, self.panel]
         try:
             self.update(**settings)
         except Exception:
@@ -75,6 +78,15 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         """An output, or its reference, in the shape to draw it in. Leading axes are drawn as rows."""
         return output
 
+    def shade(self, values: NDArray[Any], largest: float) -> palette.Colours:
+        """The colours of an output's cells."""
+        return palette.shades(values, largest)
+
+    @property
+    def drawn_op(self) -> str:
+        """The op that the picture is about."""
+        return self.ops[0]
+
     def clicked(self, pane: str, row: int, column: int) -> Changes | None:
         """The settings that a click on a cell changes."""
         return None
@@ -89,19 +101,38 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
             raise TypeError(
                 f"{type(self).__name__} has no setting {min(unknown)!r}; it has {', '.join(self._controls)}"
             )
-        previous, self.settings = self.settings, dict(self.settings)
-        try:
-            for name, control in self._controls.items():
-                self.settings[name] = (
-                    control.parse(changes[name], self)
-                    if name in changes
-                    else control.carry(previous[name], self)
-                )
-            self.canvas.show(self.draw(), self.enlarged)
-        except BaseException:
-            self.settings = previous
-            raise
-        self._show_settings()
+        with self.panel.lock:  # A launch in the background must not read settings that are half changed.
+            previous, self.settings = self.settings, dict(self.settings)
+            try:
+                for name, control in self._controls.items():
+                    if name in changes:
+                        self.settings[name] = control.parse(changes[name], self)
+                    elif name in self._chosen:
+                        self.settings[name] = control.carry(previous[name], self)
+                    else:
+                        self.settings[name] = control.initial(self)
+                self.canvas.show(self.draw(), self.enlarged)
+            except BaseException:
+                self.settings = previous
+                raise
+            self._chosen.update(changes)
+            self._show_settings()
+            self.panel.follow(
+                {name: value for name, value in self.settings.items() if not self._controls[name].cosmetic}
+            )
+
+    def launch(
+        self,
+        op: str | None = None,
+        variant: str | None = None,
+        device: str | None = None,
+        compare: bool = False,
+    ) -> Verification:
+        """Run the drawn problem, wait, and show and return the result, whose `.ok` says that it was right.
+
+        `op` and `variant` default to the panel's. `compare` also runs the other variants for the plot.
+        """
+        return self.panel.launch(op, variant, device, compare)
 
     @property
     def picture(self) -> Picture:
@@ -114,7 +145,7 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         changed = [
             f"{name}={value!r}"
             for name, value in self.settings.items()
-            if value != self._controls[name].carry(self._controls[name].default, self)
+            if value != self._controls[name].initial(self)
         ]
         return f"wb.views.{type(self).__name__}({', '.join(changed)})"
 

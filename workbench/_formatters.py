@@ -1,0 +1,30 @@
+"""Lets IPython show a model as its picture. Nothing is imported until one is shown."""
+
+import sys
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+# A model's class, and the function in workbench.draw that takes one and returns its Picture.
+PICTURES = {
+    "geometry.tiling.Tiling": "tiling:tiling_picture",
+    "geometry.tiling.TiledLayout": "tiling:layout_picture",
+    "geometry.window.Window": "window:window_picture",
+    "geometry.window.SourceWindow": "window:source_window_picture",
+}
+
+
+def register() -> None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return
+    for model, picture in PICTURES.items():
+        module, _, name = f"workbench.{model}".rpartition(".")
+        shell.display_formatter.formatters["image/png"].for_type_by_name(module, name, partial(_png, picture))
+
+
+def _png(picture: str, model: object) -> Any:
+    try:
+        return resolve_name(f"workbench.draw.{picture}")(model)._repr_png_()
+    except ValueError:
+        return None  # Too large to draw, or of a rank that has no picture: the text form stands alone.

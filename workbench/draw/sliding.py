@@ -1,0 +1,171 @@
+"""The picture of a sliding window: the source, the tiles of outputs, and one tile's shared-memory stage."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.draw import palette
+from workbench.draw.grid import MAX_CELLS, Grid, check_drawable
+from workbench.draw.hover import Hover
+from workbench.draw.marks import Borders, Box
+from workbench.draw.panes import Key, Legend, Stack
+from workbench.draw.picture import Picture
+from workbench.draw.sources import Seen, numbered
+from workbench.draw.window import CELL_KEYS
+from workbench.geometry.indices import every_cell
+from workbench.geometry.sliding import Sliding, Stage
+from workbench.geometry.window import Boundary, Cell, Window
+
+
+@dataclass(frozen=True, eq=False)
+class SlidingDrawing:
+    """`sliding` of rank 2, with its outputs in tiles of `tile`, and the output cell `selected` picked out."""
+
+    sliding: Sliding
+    tile: tuple[int, ...]
+    selected: tuple[int, ...]
+    photograph: NDArray[Any] | None = None
+
+    def picture(self) -> Picture:
+        outside = Cell.CLAMPED if self.sliding.boundary is Boundary.CLAMP else Cell.ZEROED
+        keys = [
+            Key("taps of the selected output", palette.BRIGHT),
+            Key("staged", palette.BLUE),
+            CELL_KEYS[outside],
+            Key("interior tile: needs no checks", palette.MINT),
+            Key("edge tile", palette.VIOLET),
+        ]
+        return Picture(
+            "Each output is made from a few source cells, its taps. A block copies all that one tile of "
+            "outputs needs into shared memory, once. Click an output to select it.",
+            [[self._source_pane(), Stack([self._output_pane(), self._stage_pane()])], [Legend(keys)]],
+        )
+
+    @cached_property
+    def _index(self) -> tuple[int, ...]:
+        return tuple(at // edge for at, edge in zip(self.selected, self.tile, strict=True))
+
+    @cached_property
+    def _footprint(self) -> Window:
+        return self.sliding.footprint(self.tile, self._index)
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return self.sliding.stage(self.tile, self._index)
+
+    @cached_property
+    def _plane(self) -> Seen:
+        """The padded source, and as much more as a ragged last tile stages."""
+        sliding = self.sliding
+        last = sliding.footprint(self.tile, [count - 1 for count in sliding.tile_counts(self.tile)])
+        axes = zip(sliding.bound, sliding.padding, last.origin, last.extent, strict=True)
+        spans = [(-padding, max(bound + padding, start + extent)) for bound, padding, start, extent in axes]
+        check_drawable(math.prod(stop - start for start, stop in spans), "the padded source")
+        source = numbered(sliding.bound) if self.photograph is None else self.photograph
+        rows, columns = (np.arange(*span) for span in spans)
+        return Seen(source, self.photograph is not None, self._footprint, rows, columns)
+
+    @cached_property
+    def _staged(self) -> Seen:
+        plane = self._plane
+        return Seen(plane.source, plane.is_photograph, plane.window, *map(np.ravel, self._stage.absolute()))
+
+    def _flat(self, rows: Any, columns: Any) -> NDArray[Any]:
+        plane = self._plane
+        return np.asarray((rows - plane.rows[0]) * plane.shape[1] + columns - plane.columns[0])
+
+    def _taps(self, rows: Any, columns: Any) -> NDArray[Any]:
+        taps = tuple(np.indices(self.sliding.taps).reshape(2, -1))
+        return self._flat(*self.sliding.absolute((rows, columns), taps))
+
+    def _cells(self, seen: Seen, name: str, lead: str, **more: Any) -> Grid:
+        positions = self._flat(seen.rows[:, None], seen.columns)
+        staged = np.isin(positions, self._flat(*self._stage.absolute()))
+        tapped = np.isin(positions, self._taps(*self.selected))
+        (rows, columns), (above, beside) = self.sliding.bound, self.sliding.padding
+        present = staged | ((seen.rows[:, None] < rows + above) & (seen.columns < columns + beside))
+        return seen.grid(
+            name,
+            [*seen.tints(staged), (tapped, palette.BRIGHT)],
+            marks=[*more.pop("marks", ()), Borders(tapped, 1.5, palette.ALARM)],
+            focus=divmod(int(tapped.argmax()), seen.shape[1]),
+            present=present,
+            hover=seen.hover(
+                lead,
+                {},
+                present,
+                ids={"position": positions},
+                lights={"position": positions, "tap": positions},
+            ),
+            **more,
+        )
+
+    def _source_pane(self) -> Grid:
+        plane, (height, width) = self._plane, self.sliding.bound
+        top, left = np.add(self._footprint.origin, self.sliding.padding)
+        return self._cells(
+            plane,
+            "source",
+            "source position ({y}, {x})",
+            title=f"Source, {height}×{width}, with its padding",
+            rows=plane.rows,
+            columns=plane.columns,
+            marks=[Borders(plane.kinds == Cell.READ), Box(top, left, *self._footprint.extent, width=2.5)],
+            room=(440, 440),
+        )
+
+    def _stage_pane(self) -> Grid:
+        stage = self._stage
+        sums = [
+            f"{origin} + ({start} + {{{axis}}})·{step}"
+            for origin, start, axis, step in zip(
+                stage.source.origin, stage.origin, ("row", "column"), stage.source.steps, strict=True
+            )
+        ]
+        steps = " and ".join(map(str, dict.fromkeys(stage.source.steps)))
+        return self._cells(
+            self._staged,
+            "stage",
+            f"stage[{{row}}, {{column}}] → ({', '.join(sums)}) = ({{y}}, {{x}})",
+            title=f"Stage in shared memory, {stage.shape[0]}×{stage.shape[1]}, step {steps}",
+            room=(350, 220),
+            zoom=False,
+        )
+
+    def _output_pane(self) -> Grid:
+        sliding = self.sliding
+        rows, columns = every_cell(sliding.output_shape)
+        down, across = rows // self.tile[0], columns // self.tile[1]
+        interior = sliding.interior_tiles(self.tile)[down, across]
+        selected = (rows == self.selected[0]) & (columns == self.selected[1])
+        linked = interior.size * math.prod(sliding.taps) <= MAX_CELLS
+        taps = self._taps(rows[..., None], columns[..., None]) if linked else -1
+        sums = [
+            f"{{{axis}}}·{stride} + tap·{dilation} − {padding}"
+            for axis, stride, dilation, padding in zip(
+                ("row", "column"), sliding.stride, sliding.dilation, sliding.padding, strict=True
+            )
+        ]
+        text = f"output[{{row}}, {{column}}] reads ({', '.join(sums)})\ntile ({{down}}, {{across}}) is "
+        return Grid(
+            "output",
+            palette.recolour(palette.VIOLET, (interior, palette.MINT), (selected, palette.BRIGHT)),
+            title="Outputs, {}×{}, in tiles of {}×{}".format(*sliding.output_shape, *self.tile),
+            marks=[
+                Borders(down * sliding.tile_counts(self.tile)[1] + across, 1),
+                Borders((down == self._index[0]) & (across == self._index[1]), 2.5, palette.ACCENT),
+                Box(self.selected[0], self.selected[1], colour=palette.ALARM, width=1.5),
+            ],
+            room=(350, 200),
+            hover=Hover(
+                [text + "on the edge: its loads are checked", text + "interior: its loads need no checks"],
+                {"down": down, "across": across},
+                ids={"tap": taps},
+                lights={"position": taps},
+                case=interior,
+            ),
+        )

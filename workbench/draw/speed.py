@@ -1,0 +1,165 @@
+"""How the variants of an op compare. Every figure says what it is: measured, recorded, counted or a bound."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from workbench.draw import palette
+from workbench.draw.bars import Bars
+from workbench.draw.chart import Chart, Curve
+from workbench.draw.panes import Key, Legend, Note, Pane
+from workbench.draw.picture import Picture
+from workbench.emulator.run import Counters
+from workbench.geometry.tiling import SECTOR_BYTES
+from workbench.ops import Problem
+from workbench.runtime import Card, Timing
+
+_X_LABEL = "problem size: the bytes that it must move"
+_COUNTS = {
+    "Global sectors": "global_sectors",
+    "Shared wavefronts": "shared_wavefronts",
+    "Warp instructions": "instructions",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One variant on one problem: counted by the emulator, timed on a GPU, or left out for a reason."""
+
+    counters: Counters | None = None
+    timing: Timing | None = None
+    left_out: str = ""
+
+
+Trials = Mapping[str, Trial]
+Recorded = Mapping[str, Sequence[tuple[int, Timing]]]
+"""For each variant or peer, timings by the bytes that the problem must move."""
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """`drawn` holds the trials of `problem`, and `sweep` those of problems of rising size, by variant."""
+
+    variants: Sequence[str]
+    problem: Problem
+    drawn: Trials
+    sweep: Sequence[tuple[Problem, Trials]]
+    card: Card
+    recorded: Recorded
+    gpu: str | None = None
+
+    def picture(self) -> Picture:
+        left_out = [
+            f"{name} is left out: {trial.left_out}" for name, trial in self.drawn.items() if trial.left_out
+        ]
+        notes: list[Pane] = [Note("\n".join(left_out), colour=palette.MUTED)] if left_out else []
+        keys = [Key(name, self._colour(name), "line") for name in self._names if self._is_plotted(name)]
+        keys.append(
+            Key(f"roofline bound of the {self.card.name}, from its published peaks", palette.MUTED, "dashed")
+        )
+        if self.gpu:
+            caption = f"Times are measured on this {self.gpu}: the median, with quartiles. Lower is faster."
+            return Picture(caption, [[self._time_bars(), self._time_chart()], [Legend(keys)], notes])
+        caption = (
+            "Counted by the emulator on the drawn problem. These are not times, but fewer is better: a sector "
+            "is 32 bytes of global memory, and a wavefront is one pass over shared memory’s banks."
+        )
+        charts = [self._traffic_chart(), self._time_chart()]
+        return Picture(caption, [self._count_bars(), charts, [Legend(keys)], notes])
+
+    @property
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self.variants, *self.recorded]))
+
+    def _colour(self, name: str) -> palette.Colour:
+        return palette.STRONG[self._names.index(name) % len(palette.STRONG)]
+
+    def _is_plotted(self, name: str) -> bool:
+        trials = [trials[name] for _, trials in self._problems if name in trials]
+        return name in self.recorded or any(not trial.left_out for trial in trials)
+
+    @property
+    def _problems(self) -> list[tuple[Problem, Trials]]:
+        """The sweep, or until there is one, the drawn problem."""
+        swept = any(trials for _, trials in self.sweep)
+        return [
+            pair for pair in (self.sweep if swept else [(self.problem, self.drawn)]) if pair[0].bytes_moved()
+        ]
+
+    def _bars(self, title: str, figure: Callable[[Trial], tuple[float, str] | None], width: float) -> Bars:
+        rows = [
+            figure(trial) or (0, "left out" if trial.left_out else "not run yet")
+            for trial in (self.drawn.get(name, Trial()) for name in self.variants)
+        ]
+        fill = palette.blend([self._colour(name) for name in self.variants], palette.WHITE, 0.35)
+        values, figures = zip(*rows, strict=True)
+        return Bars(title, self.variants, values, title=title, fill=fill, figures=figures, width=width)
+
+    def _count_bars(self) -> list[Pane]:
+        def count(counter: str) -> Callable[[Trial], tuple[float, str] | None]:
+            return lambda trial: trial.counters and (value := getattr(trial.counters, counter), f"{value:,}")
+
+        return [self._bars(title, count(counter), 256) for title, counter in _COUNTS.items()]
+
+    def _time_bars(self) -> Bars:
+        def time(trial: Trial) -> tuple[float, str] | None:
+            if not (timing := trial.timing):
+                return None
+            spread = f"{duration(timing.q1_ms)} to {duration(timing.q3_ms)}{', warm' * timing.warm}"
+            return timing.median_ms, f"{duration(timing.median_ms)} ({spread})"
+
+        return self._bars("Measured on the drawn problem", time, 398)
+
+    def _traffic_chart(self) -> Chart:
+        curves = []
+        for name in self.variants:
+            counted = [
+                (problem.bytes_moved(), counters.global_sectors * SECTOR_BYTES / problem.bytes_moved())
+                for problem, trials in self._problems
+                if name in trials and (counters := trials[name].counters) and counters.global_sectors
+            ]
+            curves.append(Curve(counted, self._colour(name)))
+        title = "Counted traffic ÷ the least possible"
+        return Chart(title, curves, _X_LABEL, byte_size, lambda ratio: f"{ratio:g}×")
+
+    def _time_chart(self) -> Chart:
+        measured = {
+            name: [
+                (problem.bytes_moved(), timing)
+                for problem, trials in self._problems
+                if name in trials and (timing := trials[name].timing)
+            ]
+            for name in self.variants
+        }
+        bound = [
+            (nbytes, self.card.bound_ms(nbytes, problem.flops(), problem.uses_tensor_cores()))
+            for problem, _ in self.sweep
+            if (nbytes := problem.bytes_moved())
+        ]
+        curves = [Curve(bound, palette.MUTED, dashed=True)] + [
+            Curve(
+                [(nbytes, timing.median_ms) for nbytes, timing in timings],
+                self._colour(name),
+                spreads=[(timing.q1_ms, timing.q3_ms) for _, timing in timings],
+            )
+            for name, timings in (measured if self.gpu else self.recorded).items()
+        ]
+        if self.gpu:
+            title = "Time measured on this GPU"
+        elif self.recorded:
+            title = f"Time recorded on the {self.card.name}"
+        else:
+            title = f"Least time on the {self.card.name}: a bound, not measured"
+        return Chart(title, curves, _X_LABEL, byte_size, duration)
+
+
+def duration(ms: float) -> str:
+    return _with_unit(ms * 1e9, ("ps", "ns", "µs", "ms", "s"))
+
+
+def byte_size(nbytes: float) -> str:
+    return _with_unit(nbytes, ("B", "kB", "MB", "GB"))
+
+
+def _with_unit(value: float, units: Sequence[str]) -> str:
+    power = sum(value >= 999.5 * 1000**index for index in range(len(units) - 1))
+    return f"{value / 1000**power:.3g} {units[power]}"

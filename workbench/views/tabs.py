@@ -1,0 +1,94 @@
+"""The launch panel's tabs. To add one, subclass `Tab` and append the class to `LaunchPanel.tab_types`."""
+
+from functools import cache, partial
+from html import escape
+from typing import TYPE_CHECKING, ClassVar
+
+import ipywidgets
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import CudaLexer
+
+from workbench.draw.outputs import outputs_picture
+from workbench.runtime import CARDS
+from workbench.views.canvas import Canvas
+
+if TYPE_CHECKING:
+    from workbench.views.panel import LaunchPanel
+
+
+class Tab(ipywidgets.VBox):  # type: ignore[misc]
+    title: ClassVar[str]
+
+    def __init__(self, panel: "LaunchPanel") -> None:
+        super().__init__()
+        self.panel = panel
+
+    def refresh(self) -> None:
+        """Catch up with the panel's `op`, `variant`, `experiment` and `result`. Only the open tab is asked."""
+        raise NotImplementedError
+
+
+class ResultTab(Tab):
+    """The output beside its reference, and the variants' speeds."""
+
+    title = "Result"
+
+    def __init__(self, panel: "LaunchPanel") -> None:
+        super().__init__(panel)
+        self.outputs, self.speeds = Canvas().add_class("wb-outputs"), Canvas().add_class("wb-speeds")
+        self.card = ipywidgets.Dropdown(
+            options=list(CARDS), value="H100", description="roofline of", layout={"width": "auto"}
+        )
+        self.sweep = ipywidgets.Button(
+            description="Sweep sizes", tooltip="Run every variant on larger problems"
+        )
+        controls = ipywidgets.Box([self.sweep, self.card], _dom_classes=["wb-controls"])
+        self._hint = ipywidgets.HTML("Press Launch to run the kernel on the problem drawn above.")
+        self._body = ipywidgets.VBox([self.outputs, self.speeds, controls], layout={"display": "none"})
+        self.children = [self._hint, self._body]
+        self._shown: object = None
+        self.card.observe(lambda _: self.refresh(), "value")
+        self.sweep.on_click(lambda _: panel.start(panel.sweep_steps()))
+
+    def refresh(self) -> None:
+        view, experiment, result = self.panel.view, self.panel.experiment, self.panel.result
+        self.sweep.disabled = self.card.disabled = result is None
+        if experiment is None or result is None:
+            self._body.add_class("wb-stale")
+            return
+        name, card = self.panel.op_name, CARDS[self.card.value]
+        if result is not self._shown:
+            self.outputs.show(outputs_picture(result, partial(view.arranged, name), view.shade))
+            self._shown = result
+        recorded = {
+            label: timings
+            for source in self.panel.recordings
+            for label, timings in source(name, card).items()
+        }
+        self.speeds.show(experiment.speeds(card, {} if experiment.device.is_gpu else recorded).picture())
+        self._hint.layout.display, self._body.layout.display = "none", None
+        self._body.remove_class("wb-stale")
+
+
+class SourceTab(Tab):
+    title = "Kernel source"
+
+    def __init__(self, panel: "LaunchPanel") -> None:
+        super().__init__(panel)
+        self.text = ipywidgets.HTML()
+        self.children = [self.text]
+
+    def refresh(self) -> None:
+        variant = self.panel.op.variant(self.panel.variant)
+        self.text.value = (
+            f"<b>{escape(variant.path.name)}</b>: {escape(variant.idea)}{highlighted(variant.source)}"
+        )
+
+
+@cache
+def highlighted(source: str) -> str:
+    """CUDA source as HTML with line numbers. JupyterLab colours the class `highlight` in its theme."""
+    return str(
+        highlight(source, CudaLexer(), HtmlFormatter(cssclass="highlight wb-source", linenos="inline"))
+    )
