@@ -1,0 +1,33 @@
+"""Runs PTX with NumPy: memory effects, a trace, counters and hazards come out.
+
+    program = load(ptx)
+    run = program.profile((1, 1, 1), (32, 1, 1), [Buffer("out", out)])
+"""
+
+from workbench.emulator.arguments import Argument, Buffer, Struct, TiledMap
+from workbench.emulator.errors import Dim3, HazardError, PtxError, UnsupportedInstruction, Witness
+from workbench.emulator.program import Program, read_signature
+from workbench.emulator.run import Access, ArrayInfo, Counters, Launched, Run, Shuffle
+
+load = Program
+
+__all__ = [
+    "Access",
+    "Argument",
+    "ArrayInfo",
+    "Buffer",
+    "Counters",
+    "Dim3",
+    "HazardError",
+    "Launched",
+    "Program",
+    "PtxError",
+    "Run",
+    "Shuffle",
+    "Struct",
+    "TiledMap",
+    "UnsupportedInstruction",
+    "Witness",
+    "load",
+    "read_signature",
+]

@@ -1,6 +1,7 @@
 """What a profiled launch records. All counts are of PTX instructions; the assembler may merge some."""
 
-from dataclasses import astuple, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -31,7 +32,11 @@ class Counters:
     tensor_flops: int = 0
 
     def __add__(self, other: "Counters") -> "Counters":
-        return Counters(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Counters.total((self, other))
+
+    @staticmethod
+    def total(parts: Iterable["Counters"]) -> "Counters":
+        return Counters(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,58 @@
+"""Another compiler's PTX, so that a layout mistake shared by our kernels and our emulator cannot hide."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import workbench as wb
+
+FOLDER = Path(__file__).parents[1] / "data" / "triton-ptx"
+PRODUCTS = {entry["file"]: entry for entry in json.loads((FOLDER / "manifest.json").read_text())}
+M, N, K = 256, 128, 320
+
+
+def multiply(entry, ptx):
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal((M, K)).astype(np.float16), rng.standard_normal((K, N)).astype(np.float16)
+    c = np.full((M, N), np.nan, np.float32)
+    grid = M // entry["block_m"], N // entry["block_n"]
+    args = [a, b, c, M, N, K]
+    if "tensor_maps" in entry:
+        args = []
+        for array, spec in zip((a, b, c), entry["tensor_maps"], strict=True):
+            args += [wb.TensorMap(array, spec["box"], spec["swizzle_bytes"]), *array.shape, array.shape[1], 1]
+        args.append(K)
+    scratch = np.zeros(grid[0] * grid[1] * entry["scratch_bytes_per_block"], np.uint8)
+    kernel = wb.Kernel.from_ptx(ptx, entry["entry"])
+    run = kernel.profile(grid, entry["threads"], [*args, scratch, None], entry["shared_mem"])
+    return c, a.astype(np.float64) @ b.astype(np.float64), run
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_the_product_is_right_with_checks_on(name):
+    c, expected, run = multiply(PRODUCTS[name], (FOLDER / name).read_text())
+    np.testing.assert_allclose(c, expected, atol=1e-3)
+    assert run.counters.tensor_flops == 2 * M * N * K
+
+
+@pytest.mark.parametrize(
+    ("name", "wait"),
+    [
+        ("sm80_cpasync.ptx", r"cp\.async\.wait_group[^;]*;"),
+        ("sm90_wgmma.ptx", r"wgmma\.wait_group[^;]*;"),
+        ("sm90_wgmma.ptx", r"wgmma\.wait_group\S* 0;"),
+        ("sm90_wgmma.ptx", r"wgmma\.fence[^;]*;"),
+        ("sm90_tma.ptx", r"wgmma\.wait_group\S* 1;"),
+        ("sm90_tma.ptx", r"mbarrier\.try_wait[^;]*;[^;]*;"),
+        ("sm90_tma.ptx", r"fence\.proxy\.async[^;]*;"),
+    ],
+)
+def test_a_missing_wait_is_caught(name, wait):
+    ptx, removed = re.subn(wait, "", (FOLDER / name).read_text())
+    assert removed
+    with pytest.raises(wb.HazardError) as raised:
+        multiply(PRODUCTS[name], ptx)
+    assert raised.value.kind == "async"

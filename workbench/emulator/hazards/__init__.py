@@ -1,0 +1,1 @@
+"""The checks that lockstep execution would otherwise hide, and their reports."""

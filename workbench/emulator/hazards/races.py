@@ -1,0 +1,162 @@
+"""Finds a race in an access log.
+
+A quick pass marks the cells that one thread writes and another touches. Most logs have none. The accesses
+to those cells are then sorted, and each is paired with its nearest conflicting neighbours in time: if all
+such pairs are ordered, so are the rest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.emulator.hazards.access_log import AccessLog, Bundle, Kind, Record, bundles
+from workbench.emulator.hazards.ordering import History
+from workbench.emulator.machine.threads import partition, spread
+from workbench.emulator.ptx.syntax import U64, UNSIGNED, Array
+
+_STRONG_OWNER = -1
+_CONFLICTS = (
+    (Kind.READ, Kind.WRITE),
+    (Kind.STRONG_READ, Kind.WRITE),
+    (Kind.STRONG_WRITE, Kind.WRITE),
+    (Kind.READ, Kind.STRONG_WRITE),
+)
+
+
+@dataclass(frozen=True)
+class Race:
+    """Two unordered accesses, each a record and its entry."""
+
+    earlier: tuple[Record, int]
+    later: tuple[Record, int]
+    unfinished: bool  # the earlier one is asynchronous, and nothing had waited for it
+
+
+def find_race(log: AccessLog, history: History) -> Race | None:
+    records = log.records
+    if not records or records[-1].checked:
+        return None
+    race = None
+    kinds = {record.kind for record in records}
+    if Kind.WRITE in kinds or kinds >= {Kind.READ, Kind.STRONG_WRITE}:
+        grain = min(record.width for record in records)
+        bundled = bundles(records)
+        if (contested := _contested_cells(bundled, grain, log.size)) is not None:
+            race = _Entries(bundled, grain, contested).find_race(history)
+    for record in records:
+        record.checked = True
+    return race
+
+
+def _contested_cells(bundled: list[Bundle], grain: int, size: int) -> Array | None:
+    if len(bundled) == 1 and not np.count_nonzero(bundled[0].index[1:] <= bundled[0].index[:-1]):
+        return None
+    owner = np.zeros(size // grain + 1, np.int32)
+    claims = []
+    unused_name = _STRONG_OWNER - 1
+    for bundle in bundled:
+        cells = bundle.cells(grain)
+        if bundle.first.threads.flight is not None:  # conflicts even with its own thread
+            names = np.arange(unused_name, unused_name - cells.shape[1], -1, np.int32)
+            unused_name -= cells.shape[1]
+        elif bundle.kind in (Kind.STRONG_READ, Kind.STRONG_WRITE):
+            names = np.array([_STRONG_OWNER], np.int32)
+        else:
+            names = bundle.agents.astype(np.int32)
+        if bundle.kind >= Kind.STRONG_WRITE:
+            for part in cells:
+                owner[part] = names
+        claims.append((cells, names))
+    contested = None
+    for cells, names in claims:
+        found = owner.take(cells)
+        foreign = np.logical_and(found != names, found)
+        if np.count_nonzero(foreign):
+            if contested is None:
+                contested = np.zeros(len(owner), np.bool_)
+            contested[cells[foreign]] = True
+    return contested
+
+
+class _Entries:
+    """The accesses to contested cells as columns, sorted by cell and then by time."""
+
+    def __init__(self, bundled: list[Bundle], grain: int, contested: Array) -> None:
+        self.grain = grain
+        self.records = sorted((each for bundle in bundled for each in bundle.records), key=lambda r: r.time)
+        numbers = {record: number for number, record in enumerate(self.records)}
+        columns = []
+        for bundle in bundled:
+            cells = bundle.cells(grain)
+            parts, entries = np.nonzero(contested[cells])
+            counts = [record.threads.count for record in bundle.records]
+            member = np.arange(len(counts)).repeat(counts)[entries]
+            number = np.array([numbers[record] for record in bundle.records])[member]
+            rows = entries - (np.cumsum(counts) - counts)[member]
+            columns.append((cells[parts, entries], number, rows, parts, bundle.agents[entries] - 1))
+        cell, number, row, part, agent = map(np.concatenate, zip(*columns, strict=True))
+        order = np.argsort(cell * len(self.records) + number, kind="stable")
+        self.cell, self.number, self.row = cell[order], number[order], row[order]
+        self.part, self.agent = part[order], agent[order]
+
+    def _of_records(self, values: list[int], entries: Array | slice) -> Array:
+        return np.array(values)[self.number[entries]]
+
+    def find_race(self, history: History) -> Race | None:
+        records = self.records
+        earlier, later = self._neighbours()
+        in_flight = self._of_records([each.threads.flight is not None for each in records], earlier)
+        wanted = ~self._of_records([each.checked for each in records], later)
+        wanted &= in_flight | (self.agent[earlier] != self.agent[later])
+        earlier, later, in_flight = earlier[wanted], later[wanted], np.flatnonzero(in_flight[wanted])
+
+        times = [record.time for record in records]
+        agents, ended, began = self.agent[earlier], self._of_records(times, earlier), self._of_records(times, later)
+        for number, rows in partition(self.number[earlier[in_flight]]):
+            pairs = in_flight[rows]
+            agents[pairs], ended[pairs] = records[number].endings(self.row[earlier[pairs]])
+        unfinished = (agents < 0) | (ended > began)
+
+        ordered = (agents == self.agent[later]) & ~unfinished
+        first_with_order: dict[int, int] = {}
+        moments = [first_with_order.setdefault(id(each.order), n) for n, each in enumerate(records)]
+        for number, pairs in partition(self._of_records(moments, later)):
+            order = records[number].order
+            ids = self.agent[later[pairs]] - order.first_thread
+            ordered[pairs] |= order.precedes(history, agents[pairs], ended[pairs], ids)
+
+        racing = np.flatnonzero(~ordered)
+        (first, first_known), (second, second_known) = self._stored(earlier[racing]), self._stored(later[racing])
+        racing = racing[~(first_known & second_known & (first == second))]
+        if not len(racing):
+            return None
+        worst = racing[np.lexsort((self.agent[later[racing]], began[racing], ~unfinished[racing]))[0]]
+        return Race(self._entry(earlier[worst]), self._entry(later[worst]), bool(unfinished[worst]))
+
+    def _entry(self, position: int) -> tuple[Record, int]:
+        return self.records[self.number[position]], int(self.row[position])
+
+    def _neighbours(self) -> tuple[Array, Array]:
+        kinds = self._of_records([record.kind for record in self.records], slice(None))
+        positions = {kind: np.flatnonzero(kinds == kind) for kind in Kind}
+        pairs = [(positions[Kind.WRITE][:-1], positions[Kind.WRITE][1:])]
+        for one, other in _CONFLICTS:
+            for these, those in ((positions[one], positions[other]), (positions[other], positions[one])):
+                following = those.searchsorted(these)
+                before, after = following > 0, following < len(those)
+                pairs += [(those[following[before] - 1], these[before]), (these[after], those[following[after]])]
+        earlier, later = map(np.concatenate, zip(*pairs, strict=True))
+        same_cell = self.cell[earlier] == self.cell[later]
+        return earlier[same_cell], later[same_cell]
+
+    def _stored(self, entries: Array) -> tuple[Array, Array]:
+        """The bytes that these entries wrote to their cells, and which of the entries are writes."""
+        words = max(1, self.grain // 8)
+        stored, known = np.zeros((len(entries), words), U64), np.zeros(len(entries), np.bool_)
+        for number, rows in partition(self.number[entries]):
+            record = self.records[number]
+            if record.values:
+                table = np.stack([spread(each, record.threads.count) for each in record.values], axis=1)
+                cells = table.view(UNSIGNED[self.grain // words]).reshape(len(table), -1, words)
+                stored[rows], known[rows] = cells[self.row[entries[rows]], self.part[entries[rows]]], True
+        return stored.view(f"V{8 * words}").ravel(), known

@@ -1,0 +1,93 @@
+"""Hazards, worded like a compiler's errors."""
+
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.emulator.errors import Dim3, HazardError, HazardKind, Witness
+from workbench.emulator.hazards.access_log import Kind, Record
+from workbench.emulator.hazards.races import Race
+from workbench.emulator.machine.regions import UNTYPED, Region
+from workbench.emulator.ptx.syntax import Instruction
+
+if TYPE_CHECKING:
+    from workbench.emulator.machine.batch import Batch
+    from workbench.emulator.machine.launch import Launch
+
+VERBS = {Kind.READ: "reads", Kind.STRONG_READ: "reads", Kind.STRONG_WRITE: "updates", Kind.WRITE: "writes"}
+
+
+def _coordinates(linear: int, dims: Dim3) -> Dim3:
+    return linear % dims[0], linear // dims[0] % dims[1], linear // (dims[0] * dims[1])
+
+
+def _who(launch: "Launch", agent: int) -> tuple[Dim3, Dim3]:
+    block, thread = divmod(int(agent), launch.stride)
+    return _coordinates(block, launch.grid), _coordinates(thread, launch.block)
+
+
+def witness(batch: "Batch", instruction: Instruction, thread: int, action: str) -> Witness:
+    return Witness(instruction.line, action, *_who(batch.launch, batch.first_thread + thread))
+
+
+def access_witness(
+    launch: "Launch", instruction: Instruction, agent: int, action: str, region: Region, offset: int, width: int
+) -> Witness:
+    """`agent` is the thread's number in the launch; `offset` counts bytes within one copy of the array."""
+    name, info = launch.program.describe(region)
+    itemsize = width if info.dtype is UNTYPED else info.dtype.itemsize
+    index: tuple[int, ...] = (int(offset) // itemsize,)
+    if len(info.shape) > 1 and 0 <= index[0] < prod(info.shape):
+        index = tuple(int(each) for each in np.unravel_index(index[0], info.shape))
+    block, thread = _who(launch, agent)
+    return Witness(instruction.line, action, block, thread, name, region.space, int(offset), width, index)
+
+
+def element(seen: Witness) -> str:
+    return f"{seen.array}{''.join(f'[{each}]' for each in seen.index or ())}"
+
+
+def _name(coordinates: Dim3, dims: Dim3) -> str:
+    shown = coordinates[: 3 if dims[2] > 1 else 2 if dims[1] > 1 else 1]
+    return str(shown if len(shown) > 1 else shown[0])
+
+
+def hazard(launch: "Launch", kind: HazardKind, headline: str, witnesses: list[Witness], cure: str) -> HazardError:
+    lines = [f"{kind} in {launch.program.title}: {headline}"]
+    for seen in witnesses:
+        who = f"thread {_name(seen.thread, launch.block)} of block {_name(seen.block, launch.grid)}"
+        what = seen.action if seen.array is None else f"{seen.action} {element(seen)}"
+        lines += ["", f"  line {seen.line}: {who} {what}"]
+        if text := launch.program.source_line(seen.line):
+            lines.append(f"  {seen.line:>6} | {text}")
+    return HazardError("\n".join([*lines, "", f"  {cure}"]), kind, tuple(witnesses))
+
+
+def race_hazard(launch: "Launch", region: Region, race: Race) -> HazardError:
+    def seen(record: Record, row: int) -> Witness:
+        offset = (record.index[row] + record.delta) * record.unit
+        action = VERBS[record.kind]
+        if record.threads.flight is not None:
+            action = f"starts an asynchronous {'read of' if record.kind is Kind.READ else 'copy into'}"
+        agent = record.order.first_thread + record.threads.ids[row]
+        within = offset % region.pitch if region.pitch else offset
+        return access_witness(launch, record.instruction, agent, action, region, within, record.width)
+
+    first, second = seen(*race.earlier), seen(*race.later)
+    if race.unfinished:
+        headline = f"{element(second)} is touched while an asynchronous operation on it may still be running"
+        cure = "Wait for the operation first (its wait_group, or its mbarrier's phase). A barrier alone does not wait."
+        return hazard(launch, "async", headline, [first, second], cure)
+    if first.block != second.block:
+        cure = "Blocks run in any order. Use an atomic such as atomicAdd, or give each block its own elements."
+    elif first.line == second.line and region.space == "global":
+        cure = "Use an atomic such as atomicAdd, or give each thread its own element."
+    elif race.earlier[0].instruction is race.later[0].instruction:
+        cure = "Give each thread its own element, let only one of them write, or use an atomic."
+    else:
+        cure = "Put __syncthreads() between the two accesses; within one warp, __syncwarp() is enough."
+        if race.earlier[0].instruction.ptx_line > race.later[0].instruction.ptx_line:
+            cure += " They are in different turns of a loop, so the barrier belongs at the end of its body."
+    headline = f"two threads touch {element(second)} in {region.space} memory, and nothing orders them"
+    return hazard(launch, "race", headline, [first, second], cure)

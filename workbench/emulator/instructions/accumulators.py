@@ -1,0 +1,74 @@
+"""Finds registers that are used while a wgmma on them is in flight.
+
+Each register that a wgmma may hold gets a hidden stamp: the number of groups that must finish before it is
+free. Compilers copy such registers freely between turns of a loop, so a `mov` copies the stamp.
+"""
+
+from workbench.emulator.decoder import Decoder
+from workbench.emulator.hazards.reports import hazard, witness
+from workbench.emulator.instructions.wgmma import hidden
+from workbench.emulator.machine.flow import Step
+from workbench.emulator.machine.groups import Group
+from workbench.emulator.ptx.syntax import U32, Bundle, Immediate, Instruction, Operand, Register
+
+
+def _registers(operands: list[Operand]) -> list[Register]:
+    items = [item for each in operands if isinstance(each, Bundle) for item in each.items]
+    return [item for item in items if isinstance(item, Register)]
+
+
+def _copied(instruction: Instruction) -> tuple[Register, Register] | None:
+    if instruction.opcode.startswith("mov.") and len(instruction.operands) == 2 and instruction.guard is None:
+        target, source = instruction.operands
+        if isinstance(target, Register) and isinstance(source, Register):
+            return target, source
+    return None
+
+
+def _is_product(instruction: Instruction) -> bool:
+    return instruction.opcode.startswith("wgmma.mma_async")
+
+
+class Accumulators:
+    def __init__(self, instructions: list[Instruction]) -> None:
+        self.products = [each for each in instructions if _is_product(each)]
+        self.watched = {register for each in self.products for register in _registers(each.operands[:1])}
+        copies = [pair for each in instructions if (pair := _copied(each))] if self.products else []
+        while found := {target for target, source in copies if source in self.watched} - self.watched:
+            self.watched |= found
+
+    def check_before(self, original: Decoder) -> Step | None:
+        """A step that keeps the stamps up to date for `original`'s instruction, and checks them."""
+        if not self.products:
+            return None
+        instruction, product = original.instruction, self.products[0]
+        read = [each for each in original.reads if each in self.watched]
+        written = [each for each in original.writes if each in self.watched]
+        if not read and not written:
+            return None
+        decoder = Decoder(original.program, original.function, instruction)
+
+        def stamp(register: Register) -> Register:
+            return hidden(decoder, f"stamp {register.bit.bit_length()}")
+
+        is_product, copy = _is_product(instruction), _copied(instruction)
+        origin = hidden(decoder, "committed") if is_product else stamp(copy[1]) if copy and read else Immediate(0)
+        read_origin, writers = decoder.source(origin, U32), [decoder.target(stamp(each), U32) for each in written]
+        checked = [] if is_product or copy else [decoder.source(stamp(each), U32) for each in read]
+        read_finished = decoder.source(hidden(decoder, "finished"), U32)
+
+        def run(group: Group) -> None:
+            batch = group.batch
+            if not batch.launch.finds_races:
+                return
+            for read_stamp in checked:
+                if (early := read_stamp(group) > read_finished(group)).any():
+                    thread = group.threads.ids[early.argmax()]
+                    seen = [witness(batch, product, thread, "starts a wgmma"), witness(batch, instruction, thread, "uses its result")]
+                    cure = "Run wgmma.commit_group and wgmma.wait_group before using the accumulator."
+                    raise hazard(batch.launch, "async", "an accumulator is used while its wgmma may still be running", seen, cure)
+            value = read_origin(group) + 1 if is_product else read_origin(group)
+            for write in writers:
+                write(group, value)
+
+        return decoder.step(run)

@@ -1,0 +1,52 @@
+"""The launches that a GPU refuses, from the CUDA programming guide's table of compute capabilities."""
+
+from math import prod
+
+from workbench.emulator.errors import Dim3
+from workbench.emulator.ptx.syntax import Function
+
+MAX_THREADS_PER_BLOCK = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_STATIC_SHARED_BYTES = 48 * 1024
+MAX_LOCAL_BYTES = 512 * 1024
+# Shared memory for one block, in KiB, from each architecture on.
+_SHARED_KIB = {0: 48, 70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 90: 227, 120: 99}
+# The emulator's own limit: it runs some tens of millions of threads a second.
+MAX_THREADS = 1 << 28
+
+
+def max_shared_bytes(architecture: int) -> int:
+    return 1024 * _SHARED_KIB[max(first for first in _SHARED_KIB if first <= architecture)]
+
+
+def check_shape(entry: Function, grid: Dim3, block: Dim3) -> None:
+    for name, dims, limits in (("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)):
+        for axis, extent, limit in zip("xyz", dims, limits, strict=True):
+            if not (name == "block") <= extent <= limit:
+                raise ValueError(f"{name}.{axis} is {extent:,}; a GPU takes 1 to {limit:,}")
+    threads = prod(block)
+    if threads > MAX_THREADS_PER_BLOCK:
+        raise ValueError(f"a block of {block} has {threads:,} threads; a GPU takes at most {MAX_THREADS_PER_BLOCK}")
+    if entry.max_threads and threads > prod(entry.max_threads):
+        raise ValueError(f"a block of {threads} threads is above the kernel's launch bound, {prod(entry.max_threads)}")
+    if entry.required_threads and (*entry.required_threads, 1, 1)[:3] != tuple(block):
+        raise ValueError(f"the kernel requires a block of {entry.required_threads} threads, not {block}")
+    if prod(grid) * -(-threads // 32) * 32 > MAX_THREADS:
+        raise ValueError(
+            f"{prod(grid):,} blocks of {threads} threads is above the emulator's limit of {MAX_THREADS:,} threads; "
+            "use a smaller problem, or a GPU"
+        )
+
+
+def check_shared(architecture: int, static: int, dynamic: int) -> None:
+    if static > MAX_STATIC_SHARED_BYTES:
+        raise ValueError(
+            f"the kernel declares {static:,} bytes of shared memory; a GPU takes {MAX_STATIC_SHARED_BYTES:,}, "
+            "and more only as extern __shared__"
+        )
+    if not 0 <= dynamic <= max_shared_bytes(architecture) - static:
+        raise ValueError(
+            f"the launch asks for {static + dynamic:,} bytes of shared memory for each block; "
+            f"sm_{architecture} has {max_shared_bytes(architecture):,}"
+        )

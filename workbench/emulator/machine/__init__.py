@@ -1,0 +1,1 @@
+"""The state of a launch, and the scheduler that moves its threads."""

@@ -1,0 +1,278 @@
+"""Loads and stores: finds each address's region, checks it, and tells the log and the profiler."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.emulator.errors import HazardError, Witness
+from workbench.emulator.hazards import reports
+from workbench.emulator.hazards.access_log import AccessLog, Kind, Record
+from workbench.emulator.hazards.races import find_race
+from workbench.emulator.machine.regions import BUFFER_SPACING, UNTYPED, WINDOW_BYTES, WINDOWS, Layout, Region
+from workbench.emulator.machine.threads import Threads, partition, pick, spread
+from workbench.emulator.ptx.syntax import U8, U32, U64, UNSIGNED, Array, DType, Instruction, Variable
+
+if TYPE_CHECKING:
+    from workbench.emulator.machine.batch import Batch
+    from workbench.emulator.machine.launch import Launch
+
+_REMEMBERED_SPANS = 8
+_or_all = np.bitwise_or.reduce
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """What is fixed about an instruction's access: `count` elements of `dtype` at an address + `offset`."""
+
+    instruction: Instruction
+    kind: Kind
+    space: str | None  # None for a generic address
+    dtype: DType
+    count: int = 1
+    offset: int = 0
+
+
+@dataclass(slots=True)
+class Span:
+    """The part of an access that lies in one region. Entry i is at element index[i] + delta."""
+
+    region: Region
+    threads: Threads
+    index: Array
+    delta: int = 0
+    rows: Array | None = None  # of the access, when it is split between regions
+
+
+class ReadThenWritten(Exception):
+    """A global array is written after reads that were not logged. The launch starts again, logging them."""
+
+
+class Memory:
+    batch: "Batch"
+
+    def __init__(self, launch: "Launch", regions: list[Region]) -> None:
+        self.launch = launch
+        self.regions = regions
+        self.shared = [region for region in regions if region.space == "shared"]
+        self.frames: dict[tuple[int, Variable], Region] = {}
+        self._layout: Layout | None = None
+        self._recent: dict[int, tuple[Array, Port, Span, int, int]] = {}
+        self._sort_regions()
+
+    def _sort_regions(self) -> None:
+        self.regions.sort(key=lambda region: region.base)
+        # An address between two regions is taken as an overrun of the nearer.
+        self._borders = [(a.base + a.size + b.base) // 2 for a, b in zip(self.regions, self.regions[1:], strict=False)]
+
+    def begin(self, batch: "Batch") -> None:
+        self.batch, launch = batch, self.launch
+        self._recent.clear()
+        for region in self.frames.values():
+            region.allocate(batch.slots)
+        for region in self.shared:
+            region.allocate(batch.blocks)
+            if launch.finds_races:
+                region.log = AccessLog(len(region.data))
+                if launch.program.reads_through_async_proxy:
+                    region.stored_at = np.zeros(len(region.data) // 16, np.int64)
+            if launch.unwritten is not None:
+                region.unwritten = np.ones(len(region.data), U8)
+                region.unwritten.reshape(batch.blocks, -1)[:, region.size :] = 0
+
+    def frame(self, depth: int, variable: Variable) -> Region:
+        """The local memory of a function's variable or parameter, `depth` calls down."""
+        if (region := self.frames.get((depth, variable))) is None:
+            self._layout = self._layout or Layout()
+            base = self._layout.place("local", variable.size)
+            region = self.frames[depth, variable] = Region("local", base, variable.size, variable, np.empty(0))
+            region.allocate(self.batch.slots)
+            self.regions.append(region)
+            self._sort_regions()
+        return region
+
+    def load(self, port: Port, threads: Threads, addresses: Array) -> list[Array]:
+        dtype, results = port.dtype, []
+        for span in self.locate(port, threads, addresses):
+            self.touch(port, span)
+            view, index, delta = span.region.view(dtype), span.index, span.delta
+            values = [view[first:].take(index) for first in range(delta, delta + port.count)]
+            if span.rows is None:
+                return values
+            results = results or [np.empty(threads.count, dtype) for _ in values]
+            for result, part in zip(results, values, strict=True):
+                result[span.rows] = part
+        return results
+
+    def store(self, port: Port, threads: Threads, addresses: Array, values: Sequence[Array]) -> None:
+        self.launch.effects += 1
+        for span in self.locate(port, threads, addresses):
+            parts = values if span.rows is None else [pick(each, span.rows) for each in values]
+            self.touch(port, span, parts)
+            view, index = span.region.view(port.dtype), spread(span.index, span.threads.count)
+            for first, part in enumerate(parts, span.delta):
+                view[first:][index] = part
+
+    def locate(self, port: Port, threads: Threads, addresses: Array) -> Sequence[Span]:
+        unit = port.dtype.itemsize
+        width = unit * port.count
+        # Unrolled code uses one address register with many offsets: check and convert it only once.
+        if recent := self._recent.get(id(addresses)):
+            _, before, span, highest, low_bits = recent
+            shift = port.offset - before.offset
+            if (
+                span.threads is threads
+                and 0 <= shift <= span.region.size - width - highest
+                and not (shift | low_bits) & (width - 1)
+                and before.dtype.itemsize == unit
+                and before.space == port.space
+            ):
+                return (Span(span.region, threads, span.index, shift // unit),)
+
+        start = port.offset + WINDOWS.get(port.space or "", 0)
+        if addresses.itemsize == 4 and port.space in (None, "global"):
+            addresses = addresses.astype(U64)
+        wrap = (1 << 8 * addresses.itemsize) - 1
+        first = start - port.offset + (addresses.item(0) + port.offset & wrap)
+        region = self.regions[bisect(self._borders, first)]
+        offsets = addresses + (start - region.base & wrap)
+        highest = offsets.item(offsets.argmax())
+        if highest > region.size - width or port.space not in (None, region.space):
+            return self._locate_apart(port, threads, (addresses + (port.offset & wrap)).astype(U64))
+        low_bits = int(_or_all(offsets)) if width > 1 else 0
+        if low_bits & (width - 1):
+            raise self._misaligned(port, region, threads, offsets)
+        if unit > 1:
+            offsets >>= unit.bit_length() - 1
+        index = offsets.astype(np.intp) if offsets.dtype == U32 else offsets.view(np.intp)
+        if region.pitch:
+            index = index + threads.origins(region.space == "shared", region.pitch // unit)
+        span = Span(region, threads, index)
+        if len(self._recent) >= _REMEMBERED_SPANS:
+            self._recent.clear()
+        self._recent[id(addresses)] = addresses, port, span, highest, low_bits
+        return (span,)
+
+    def _locate_apart(self, port: Port, threads: Threads, addresses: Array) -> list[Span]:
+        """The slow way, for an access that spans several regions or leaves one."""
+        generic = (addresses + WINDOWS.get(port.space or "", 0)).view(np.int64)
+        spans = []
+        for number, rows in partition(np.searchsorted(self._borders, spread(generic, threads.count), "right")):
+            region, part = self.regions[number], threads.select(rows)
+            offsets = pick(generic, rows) - region.base
+            outside = (offsets < 0) | (offsets > region.size - port.dtype.itemsize * port.count)
+            if port.space not in (None, region.space):
+                outside[:] = True
+            if outside.any():
+                raise self._out_of_bounds(port, region, part.ids[outside.argmax()], offsets.item(outside.argmax()))
+            (span,) = self.locate(port, part, pick(addresses, rows) - (port.offset & (1 << 64) - 1))
+            spans.append(Span(region, part, span.index, rows=rows))
+        return spans
+
+    def touch(self, port: Port, span: Span, values: Sequence[Array] = ()) -> None:
+        """All that an access does besides moving data."""
+        launch, region, kind = self.launch, span.region, port.kind
+        unit = port.dtype.itemsize
+        if kind < Kind.STRONG_WRITE:
+            region.was_read = True
+        elif not region.pitch and not region.is_copy:
+            self._prepare_first_write(port, span)
+        if region.unwritten is not None:
+            self._track_unwritten(port, span, region.unwritten.view(UNSIGNED[unit]), bool(values))
+        if region.stored_at is not None and kind is Kind.WRITE and values and span.threads.flight is None:
+            region.stored_at[(span.index + span.delta) * unit >> 4] = launch.history.tick()
+        if (log := region.log) is not None:
+            order, now = self.batch.ordering.order, launch.history.tick()
+            width = unit * port.count
+            record = Record(port.instruction, kind, span.threads, span.index, span.delta, unit, width, values, order, now)
+            if log.add(record):
+                self.check_races([region])
+                log.thin()
+        if launch.profiler and region.space in ("global", "shared"):
+            launch.profiler.accessed(port, span, self.batch)
+
+    def _prepare_first_write(self, port: Port, span: Span) -> None:
+        region = span.region
+        if region.space != "global":
+            seen = self.witness(port, span, 0)
+            headline = f"{seen.array} is in {region.space} memory, which a kernel cannot write"
+            raise reports.hazard(self.launch, "out-of-bounds", headline, [seen], "Write to a global array.")
+        if not region.writeable:
+            name, line = self.witness(port, span, 0).array, port.instruction.line
+            raise ValueError(f"line {line} writes to {name}, which is a read-only array; pass a writeable one")
+        if self.launch.finds_races and region.log is None:
+            if region.was_read:
+                raise ReadThenWritten(region.base)
+            region.log = AccessLog(region.size)
+        region.replace_data(region.data.copy())
+        region.is_copy = True
+
+    def _track_unwritten(self, port: Port, span: Span, unwritten: Array, stores: bool) -> None:
+        for first in range(span.delta, span.delta + port.count):
+            flags = unwritten[first:]
+            if port.kind is not Kind.WRITE and not stores:
+                found = flags.take(span.index)
+                if np.count_nonzero(found):
+                    assert self.launch.unwritten is not None
+                    self.launch.unwritten.read(self, port, span, first, found)
+            if port.kind >= Kind.STRONG_WRITE:
+                flags[span.index] = 0
+
+    def check_races(self, regions: list[Region]) -> None:
+        for region in regions:
+            if region.log and (race := find_race(region.log, self.launch.history)):
+                raise reports.race_hazard(self.launch, region, race)
+
+    def barrier(self, blocks: Array | None) -> None:
+        """Order all that the flagged blocks (None for all) have done before all that they will do."""
+        ordering = self.batch.ordering
+        if self.launch.finds_races:
+            ordering.sync_blocks(slice(None) if blocks is None else blocks)
+            self.check_races(self.shared)
+        for region in self.shared:
+            if region.log:
+                region.log.forget_synced(ordering.history, ordering.order, blocks)
+            if region.unwritten is not None and not region.unwritten[region.unwritten.view(np.bool_).argmax()]:
+                region.unwritten = None
+
+    def offsets(self, port: Port, span: Span) -> Array:
+        """Each entry's distance in bytes from the start of its own copy of the array."""
+        offsets = (spread(span.index, span.threads.count) + span.delta) * port.dtype.itemsize
+        return offsets % span.region.pitch if span.region.pitch else offsets
+
+    def witness(self, port: Port, span: Span, row: int) -> Witness:
+        return self._witness(port, span.region, span.threads.ids[row], self.offsets(port, span).item(row))
+
+    def _witness(self, port: Port, region: Region, thread: int, offset: int) -> Witness:
+        agent, width = self.batch.first_thread + thread, port.dtype.itemsize * port.count
+        action = reports.VERBS[port.kind]
+        return reports.access_witness(self.launch, port.instruction, agent, action, region, offset, width)
+
+    def _misaligned(self, port: Port, region: Region, threads: Threads, offsets: Array) -> HazardError:
+        width = port.dtype.itemsize * port.count
+        row = (offsets % width).astype(np.bool_).argmax()
+        seen = self._witness(port, region, threads.ids[row], offsets.item(row))
+        headline = f"a {width}-byte access at byte {seen.offset} of {seen.array}, which is no multiple of {width}"
+        cure = f"Pad each row to a multiple of {width} bytes, or use narrower accesses."
+        return reports.hazard(self.launch, "misaligned", headline, [seen], cure)
+
+    def _out_of_bounds(self, port: Port, region: Region, thread: int, offset: int) -> HazardError:
+        reach = BUFFER_SPACING // 2 if region.space == "global" else WINDOW_BYTES // 16
+        if port.space not in (None, region.space) or abs(offset) > reach or region.base + offset < 1 << 30:
+            address = region.base + offset - WINDOWS.get(port.space or "", 0) & (1 << 64) - 1
+            action = f"{reports.VERBS[port.kind]} {port.space or 'generic'} address {address:#x}"
+            seen = reports.witness(self.batch, port.instruction, thread, action)
+            cure = "Check the pointer and its index: it may be null, uninitialized or far too large."
+            return reports.hazard(self.launch, "out-of-bounds", "an address outside every array", [seen], cure)
+        seen = self._witness(port, region, thread, offset)
+        _, info = self.launch.program.describe(region)
+        size = f"{region.size:,} bytes"
+        if info.dtype is not UNTYPED:
+            size = f"{region.size // info.dtype.itemsize:,} elements ({size})"
+        cure = "Check the index at the edges, and guard the access: the last block often has spare threads."
+        if isinstance(region.origin, Variable) and region.origin.extern:
+            cure = "Check the index, and that the launch's shared_mem is enough: it counts bytes, not elements."
+        headline = f"{reports.element(seen)} is outside {seen.array}, which has {size}"
+        return reports.hazard(self.launch, "out-of-bounds", headline, [seen], cure)
