@@ -143,12 +143,23 @@ def _pointer(name: str, ctype: CType, raw_bits: bool) -> Convert:
             if not is_array(value):
                 raise TypeError(f"{name} is {ctype.name}, so it takes an array or None, not {_show(value)}")
             value = as_array(value, name)
-        if value.dtype not in accepted:
+        if value.dtype not in accepted and not _is_packed(ctype, value):
             _check_dtype(name, ctype, value.dtype, raw_bits)
             accepted.add(value.dtype)
         return Buffer(name, place(value))
 
     return convert
+
+
+def _is_packed(ctype: CType, array: Array) -> bool:
+    """Narrow integers that plainly make up wider ones: rows of bytes, or a last axis one element wide."""
+    wanted, given = ctype.element and ctype.element.uniform_dtype, array.dtype
+    if wanted is None or wanted.kind not in "iu" or given.kind not in "iu" or given.itemsize >= wanted.itemsize:
+        return False
+    row_bytes = array.shape[-1] * given.itemsize if array.ndim else 1
+    if given.itemsize == 1:
+        return bool(row_bytes % wanted.itemsize == 0)
+    return bool(array.ndim > 1 and row_bytes == wanted.itemsize)
 
 
 def _numbers_in(dtype: np.dtype[Any], start: int = 0) -> list[tuple[int, np.dtype[Any]]]:
@@ -162,9 +173,9 @@ def _numbers_in(dtype: np.dtype[Any], start: int = 0) -> list[tuple[int, np.dtyp
 
 
 def _same_bits(wanted: np.dtype[Any], given: np.dtype[Any]) -> bool:
-    """Integers of one width mix freely, as they do in C."""
-    integers = wanted.kind in "iu" and given.kind in "iubS" and wanted.itemsize == given.itemsize
-    return integers or wanted == given
+    """Integers of one width mix freely, as in C. Unsigned ones also hold bf16 and fp8, which NumPy lacks."""
+    kinds = "iubS" if wanted.kind in "iu" else "" if issubclass(wanted.type, np.floating | np.bool_) else "u"
+    return (given.kind in kinds and wanted.itemsize == given.itemsize) or wanted == given
 
 
 def _check_dtype(name: str, ctype: CType, dtype: np.dtype[Any], raw_bits: bool) -> None:
