@@ -111,7 +111,7 @@ class Field(Named):
         """Values [..., n] -> u32[..., ceil(n / per_word)], each rounded to the nearest slot."""
         return self.join(self.encode(values))
 
-    def sample(self, shape: tuple[int, ...], seed: int = 0) -> NDArray[np.uint32]:
+    def sample(self, shape: tuple[int, ...], seed: int | np.random.Generator = 0) -> NDArray[np.uint32]:
         """Seeded words of this shape whose slots are all finite and of moderate size."""
         *rows, words = as_ints(shape, "shape", minimum=0)
         rng = np.random.default_rng(seed)

@@ -171,7 +171,7 @@ class Lines:
         held[: inside.shape[0], : inside.shape[1]] = inside
         return held
 
-    def sample(self, seed: int = 0) -> NDArray[np.uint32]:
+    def sample(self, seed: int | np.random.Generator = 0) -> NDArray[np.uint32]:
         """Seeded words, u32[lines, words], with finite values."""
         return self.field.sample((self.lines, self.words), seed)
 

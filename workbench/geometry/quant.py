@@ -98,7 +98,7 @@ class GgmlType(Named):
         """The type with this name or id."""
         if isinstance(value, str) and value.strip().isdecimal():
             value = int(value)
-        return cls(value) if isinstance(value, GgmlType | str) else cls.from_id(value)
+        return super().parse(value) if isinstance(value, GgmlType | str) else cls.from_id(value)
 
     @property
     def bits_per_weight(self) -> float:
@@ -196,7 +196,7 @@ class GgmlType(Named):
             steps.append(f"{role} = {_spelled_bits(part, block)} = {value:.6g}")
         return (*steps, f"value = {self.formula} = {_spelled(terms)} = {self.decode(block)[index]:.6g}")
 
-    def sample(self, elements: int, seed: int = 0) -> NDArray[np.uint8]:
+    def sample(self, elements: int, seed: int | np.random.Generator = 0) -> NDArray[np.uint8]:
         """Seeded bytes for this many elements: random quants under finite scales, giving weights near ±1.
 
         As from an encoder, the padding of a partial block has zero quants (where the type has a zero).

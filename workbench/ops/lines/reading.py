@@ -1,0 +1,151 @@
+"""`read_lines`: values out of a box that a warp holds as lines."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workbench.geometry.fields import Field
+from workbench.geometry.integers import ceil_div
+from workbench.geometry.lines import LANES, Lines, ReadMode
+from workbench.ops import (
+    Arguments,
+    Array,
+    Config,
+    HostArray,
+    Launch,
+    Output,
+    Problem,
+    Target,
+    Unserved,
+    Variant,
+    as_array,
+    define_op,
+    to_host,
+)
+from workbench.ops.panels.formats import field_macro
+
+from .operands import as_words
+
+HERE = Path(__file__).parent
+MAX_BOX_WORDS = 16384  # 64 KB: the shared memory that a block has on every card
+MAX_REGISTER_WORDS = 128
+MAX_READS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ReadLines(Problem):
+    lines: Lines
+    count: int
+
+    def outputs(self) -> dict[str, Output]:
+        return {"values": Output((self.count,), np.float32)}
+
+    def reference(self, words: HostArray, coords: HostArray) -> HostArray:
+        # The box written out in full, with no use of the strides that the kernels are given.
+        box, broadcast = self.lines.box, self.lines.broadcast
+        held = self.lines.field.unpack(words).reshape([1 if a in broadcast else n for a, n in enumerate(box)])
+        values: HostArray = np.broadcast_to(held, box)[tuple((coords + np.array(self.lines.origin)).T)]
+        return values
+
+    def bytes_moved(self) -> int:
+        return 4 * (self.lines.lines * self.lines.words + self.count * (self.lines.rank + 1))
+
+
+def _launch(problem: ReadLines, planes: int, plane_bytes: int) -> list[Launch]:
+    lines, threads = problem.lines, LANES * planes
+    arguments = ("words", "coords", "values", (lines.origin, lines.strides), problem.count)
+    macros: dict[str, int | str] = {
+        "FIELD": field_macro(lines.field),
+        "RANK": lines.rank,
+        "LINES": lines.lines,
+        "WORDS": lines.words,
+    }
+    return [
+        Launch(
+            "read_lines", ceil_div(problem.count, threads), threads, arguments, macros, planes * plane_bytes
+        )
+    ]
+
+
+def _shuffle(problem: ReadLines, config: Config, target: Target) -> list[Launch]:
+    if problem.lines.words > MAX_REGISTER_WORDS:
+        raise Unserved(
+            f"a lane's registers hold at most {MAX_REGISTER_WORDS} words, not {problem.lines.words}"
+        )
+    return _launch(problem, config["PLANES"], 0)
+
+
+def _plane_shared(problem: ReadLines, config: Config, target: Target) -> list[Launch]:
+    plane_bytes = 4 * problem.lines.lines * problem.lines.words
+    return _launch(problem, min(config["PLANES"], target.max_shared_bytes // plane_bytes), plane_bytes)
+
+
+_SPACE = {"PLANES": (4, 1, 2, 8)}
+
+VARIANTS = (
+    Variant(
+        str(ReadMode.SHUFFLE),
+        "Lines stay in registers: every word of a line is shuffled, and the reader keeps one.",
+        HERE / "read_shuffle.cu",
+        _shuffle,
+        space=_SPACE,
+    ),
+    Variant(
+        str(ReadMode.PLANE_SHARED),
+        "Lines go to shared memory: after one warp barrier, a read is one load.",
+        HERE / "read_shared.cu",
+        _plane_shared,
+        space=_SPACE,
+    ),
+)
+
+
+def _sample(lines: Lines, count: int, rng: np.random.Generator) -> Arguments:
+    return Arguments(lines.sample(rng), lines, rng.integers(lines.reach, size=(count, lines.rank)))
+
+
+def _examples(rng: np.random.Generator) -> dict[str, Arguments]:
+    return {
+        "broadcast": _sample(Lines((2, 4, 8, 16), Field.Q4S, broadcast=(1,)), 200, rng),
+        "origin": _sample(Lines((3, 5, 12), Field.E4M3, origin=(1, 0, 5)), 45, rng),
+        "every lane": _sample(Lines((32, 24), Field.E2M1), 131, rng),
+        "one line": _sample(Lines((7,), Field.F32), 3, rng),
+        "no reads": _sample(Lines((7,), Field.F32), 0, rng),
+    }
+
+
+def _sized(size: int, rng: np.random.Generator) -> Arguments:
+    return _sample(Lines((32, 16), Field.E4M3), size, rng)
+
+
+@define_op(variants=VARIANTS, examples=_examples, sized=_sized)
+def read_lines(words: Array, lines: Lines, coords: Array) -> tuple[ReadLines, dict[str, Array]]:
+    """The values of a box at some coordinates: u32[lines, words] and int[n, rank] -> f32[n].
+
+    Every warp loads the whole box, and thread i reads coordinate i. The variant picks the read mode.
+    Coordinates are checked on the host, so a call with coordinates on a GPU waits for it.
+    """
+    if not isinstance(lines, Lines):
+        raise TypeError(
+            f"lines must be a Lines, such as Lines(box=(32, 16), field='E4M3'), not {lines!r:.60}"
+        )
+    if lines.lines * lines.words > MAX_BOX_WORDS:
+        raise ValueError(
+            f"a warp holds at most {MAX_BOX_WORDS:,} words, not {lines.lines} lines of {lines.words:,}; "
+            "read the box in parts"
+        )
+    words, coords = as_words(words, "words", lines.field), as_array(coords, "coords")
+    if words.shape != (lines.lines, lines.words):
+        raise ValueError(
+            f"words must have shape {(lines.lines, lines.words)}, the lines and words of box {lines.box}, "
+            f"not {words.shape}; lines.load(words) pads with zeros or crops"
+        )
+    if coords.shape == (0,):
+        coords = coords.reshape(0, lines.rank)
+    if coords.ndim != 2 or len(coords) > MAX_READS:
+        raise ValueError(
+            f"coords must have shape (n, {lines.rank}) with n up to {MAX_READS:,}, not {coords.shape}"
+        )
+    lines.in_box(to_host(coords))
+    return ReadLines(lines, len(coords)), {"words": words, "coords": coords.astype(np.int32, copy=False)}

@@ -1,0 +1,70 @@
+"""How a matrix's rows are staged in shared memory, a panel of 2,048 columns at a time (see panel.cuh)."""
+
+import math
+from dataclasses import dataclass
+
+from workbench.geometry.fields import Field
+from workbench.geometry.lines import LANES
+from workbench.geometry.quant import GgmlType
+from workbench.ops.variant import Unserved
+
+PACK = 16
+SLICE = 64  # weights that one lane decodes
+PANEL = LANES * SLICE
+CHUNK_BYTES = 16
+MAX_GROUP = 2**24
+
+# Types that are staged a block at a time, and the bytes between blocks that leave no bank conflict.
+_BLOCK_PITCHES = {GgmlType.Q2_K: 112, GgmlType.Q3_K: 192, GgmlType.Q6_K: 320}
+
+Macros = dict[str, int | str]
+
+
+@dataclass(frozen=True)
+class PanelFormat:
+    panel_bytes: int
+    format_macros: Macros
+
+    def macros(self, row_bytes: int) -> Macros:
+        row_align = math.gcd(row_bytes, CHUNK_BYTES)
+        return {
+            **self.format_macros,
+            "PANEL_BYTES": self.panel_bytes,
+            "ROW_ALIGN": row_align,
+            "END_ALIGN": row_align,
+        }
+
+
+def field_macro(field: Field) -> str:
+    """The field's name in fields.cuh. F and S fields differ only in how they are encoded."""
+    return f"Q{field.bits}" if field.is_integer else field.name
+
+
+def block_format(ggml_type: GgmlType) -> PanelFormat:
+    if ggml_type.block_size == 1:
+        return _unscaled_format(Field.parse(ggml_type.name))
+    if ggml_type in _BLOCK_PITCHES:
+        pitch, pieces = _BLOCK_PITCHES[ggml_type], ggml_type.blocks(PANEL)
+    else:
+        pitch, pieces = ggml_type.tensor_bytes(PANEL) + CHUNK_BYTES, 1
+    return PanelFormat(pitch * pieces, {"TYPE": ggml_type.name, "PITCH": pitch})
+
+
+def field_format(field: Field, scale_field: Field, group: int) -> PanelFormat:
+    if group % PACK or group > MAX_GROUP:
+        raise Unserved(
+            f"it applies a scale to {PACK} weights at once, "
+            f"so group must be a multiple of {PACK} up to {MAX_GROUP:,}, not {group}"
+        )
+    weights = _unscaled_format(field)
+    scale_words = SLICE // math.gcd(group * scale_field.per_word, SLICE)
+    return PanelFormat(
+        weights.panel_bytes + 4 * LANES * scale_words,
+        {**weights.format_macros, "SCALE_FIELD": field_macro(scale_field), "GROUP": group},
+    )
+
+
+def _unscaled_format(field: Field) -> PanelFormat:
+    size = PANEL * field.bits // 8
+    padding = size // max(128, size // LANES) * CHUNK_BYTES
+    return PanelFormat(size + padding, {"FIELD": field_macro(field)})

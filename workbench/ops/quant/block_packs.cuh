@@ -1,0 +1,184 @@
+// The 12 quantised GGML types, 16 weights at a time. A word's four bytes hold four quants, so one shift
+// or mask serves four weights. A lane takes two blocks of 32, or a quarter of a block of 256.
+//
+// Each Layout<Type> gives
+//   BITS, BIAS          a quant is a BITS-bit unsigned number minus BIAS
+//   PACKS_PER_SCALE     how many of a lane's packs in a row share their scale
+//   shift(k)            where in each byte pack k's quants start
+//   column(t, k)        where in a block of 256 pack k of the block's lane t starts
+//   unpack(bytes, t, k) that pack
+#pragma once
+#include "../panels/words.cuh"
+#include "blocks.cuh"
+
+namespace ggml {
+
+// Bits of `words` outside the quants are left as they were: the reader masks them off.
+struct Unpacked {
+    Words<4> words;
+    float scale, offset;
+};
+
+// A lane's blocks in shared memory. `start` is a multiple of ALIGN.
+template <int ALIGN>
+struct Bytes {
+    const u8* base;
+    int start;
+
+    template <int N>
+    __device__ Words<N> words(int offset) const { return load_words<N, ALIGN>(base, start + offset); }
+
+    __device__ float half(int offset) const { return half_at(base + start + offset); }
+};
+
+__device__ inline u32 byte_of(u32 word, int index) { return __byte_perm(word, 0, 0x4440 + index); }
+
+// Four signed bytes, each as its value plus 128.
+__device__ inline u32 offset_binary(u32 word) { return opaque(word ^ in_each_byte(128)); }
+
+// Joins quants that are stored in two parts, at the top of each byte. Their LOW low bits start at bit
+// `low_bit` of `low`, and their HIGH high bits at bit `high_bit` of `high`, which may differ from lane to lane.
+// That shift is a multiplication, because multiplies have a pipe to spare and shifts share theirs with the ANDs.
+template <int LOW, int HIGH>
+__device__ inline void join(Words<4>& low, int low_bit, Words<4> high, int high_bit) {
+    int up = 8 - HIGH - LOW - low_bit;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+        low.at[i] = merge(up >= 0 ? low.at[i] << up : low.at[i] >> -up,
+                          high.at[i] * opaque(1 << (8 - HIGH - high_bit)), 8 - HIGH);
+}
+
+template <int QUANT_BITS, int QUANT_BIAS, bool OFFSET, int SHARING>
+struct Quants {
+    static constexpr int BITS = QUANT_BITS, BIAS = QUANT_BIAS, PACKS_PER_SCALE = SHARING;
+    static constexpr bool HAS_OFFSET = OFFSET;
+
+    static __device__ constexpr int shift(int) { return 8 - BITS; }
+    static __device__ constexpr int column(int t, int k) { return 64 * t + 16 * k; }
+};
+
+// All six types with blocks of 32. A field's offset is 0 if the type lacks it.
+template <typename T, int BITS, int M, int QH, int QS>
+struct SmallBlocks : Quants<BITS, M ? 0 : 1 << (BITS - 1), M != 0, 2> {
+    static __device__ constexpr int shift(int k) { return BITS == 4 ? 4 * (k % 2) : 8 - BITS; }
+
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int, int k) {
+        // Two blocks are a whole number of words, though the second may start in the middle of one.
+        auto both = bytes.template words<T::BYTES / 2>(0);
+        auto half_word = [&](int offset) {
+            offset += k / 2 * T::BYTES;
+            return both.at[offset / 4] >> 8 * (offset % 4);
+        };
+        auto word = [&](int offset) {
+            offset += k / 2 * T::BYTES;
+            return offset % 4 ? __funnelshift_r(both.at[offset / 4], both.at[offset / 4 + 1], 16) : both.at[offset / 4];
+        };
+        Unpacked pack = {{}, from_f16(half_word(0)), from_f16(half_word(M))};
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            if constexpr (BITS == 4) pack.words.at[i] = word(QS + 4 * i);
+            if constexpr (BITS == 8) pack.words.at[i] = offset_binary(word(QS + 16 * (k % 2) + 4 * i));
+            if constexpr (BITS == 5) {
+                // The product has copies of four bits 7 apart, so bit n of them lands on bit 7 of byte n.
+                u32 fifth_bits = (half_word(QH + 2 * (k % 2)) >> 4 * i & 15) * 0x10204080;
+                pack.words.at[i] = merge(k % 2 ? word(QS + 4 * i) >> 1 : word(QS + 4 * i) << 3, fifth_bits, 7);
+            }
+        }
+        return pack;
+    }
+};
+
+// Q4_K and Q5_K. Lane t takes 32 bytes of nibbles, which lie under scales 2t and 2t + 1.
+template <int BITS, int QS>
+struct NibbleBlocks : Quants<BITS, 0, true, 2> {
+    static __device__ constexpr int shift(int k) { return BITS == 4 ? 4 * (k / 2) : 8 - BITS; }
+
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
+        auto [d, scales, minimums, nibbles] = bytes.template words<4>(0).at;
+        if (t >= 2) {
+            scales = merge(nibbles, scales >> 2, 4);
+            minimums = merge(nibbles >> 4, minimums >> 2, 4);
+        }
+        int j = 2 * t + k / 2;
+        Unpacked pack = {bytes.template words<4>(QS + 32 * t + 16 * (k % 2)),
+                         from_f16(d) * byte_of(scales & in_each_byte(63), j % 4),
+                         -from_f16(d >> 16) * byte_of(minimums & in_each_byte(63), j % 4)};
+        if constexpr (BITS == 5) join<4, 1>(pack.words, 4 * (k / 2), bytes.template words<4>(16 + 16 * (k % 2)), j);
+        return pack;
+    }
+};
+
+// Q2_K and Q3_K. Lane t takes 16 bytes of bit pairs, and its four packs are the four pairs of each byte.
+template <int BITS, int BIAS, bool OFFSET>
+struct PairBlocks : Quants<BITS, BIAS, OFFSET, 1> {
+    static __device__ constexpr int column(int t, int k) { return 128 * (t / 2) + 32 * k + 16 * (t % 2); }
+};
+
+template <typename T> struct Layout;
+template <> struct Layout<Q4_0> : SmallBlocks<Q4_0, 4, 0, 0, 2> {};
+template <> struct Layout<Q4_1> : SmallBlocks<Q4_1, 4, 2, 0, 4> {};
+template <> struct Layout<Q5_0> : SmallBlocks<Q5_0, 5, 0, 2, 6> {};
+template <> struct Layout<Q5_1> : SmallBlocks<Q5_1, 5, 2, 4, 8> {};
+template <> struct Layout<Q8_0> : SmallBlocks<Q8_0, 8, 0, 0, 2> {};
+template <> struct Layout<Q8_1> : SmallBlocks<Q8_1, 8, 0, 0, 4> {};
+template <> struct Layout<Q4_K> : NibbleBlocks<4, 16> {};
+template <> struct Layout<Q5_K> : NibbleBlocks<5, 48> {};
+
+template <>
+struct Layout<Q2_K> : PairBlocks<2, 0, true> {
+    static __device__ constexpr int shift(int k) { return 2 * k; }
+
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
+        u32 scales = bytes.template words<2>(8 * (t / 2)).at[k / 2], d = bytes.template words<1>(80).at[0];
+        int index = 2 * (k % 2) + t % 2;
+        return {bytes.template words<4>(16 + 16 * t),
+                from_f16(d) * byte_of(scales & in_each_byte(15), index),
+                -from_f16(d >> 16) * byte_of(scales >> 4 & in_each_byte(15), index)};
+    }
+};
+
+template <>
+struct Layout<Q3_K> : PairBlocks<3, 4, false> {
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
+        Words<3> packed = bytes.template words<3>(96);
+        u32 scales = merge(packed.at[k / 2] >> 4 * (t / 2), packed.at[2] >> 4 * (t / 2) << (4 - 2 * (k / 2)), 4);
+        int scale = (int)byte_of(scales & in_each_byte(63), 2 * (k % 2) + t % 2) - 32;
+        Unpacked pack = {bytes.template words<4>(32 + 16 * t), bytes.half(108) * scale};
+        join<2, 1>(pack.words, 2 * k, bytes.template words<4>(16 * (t % 2)), 4 * (t / 2) + k);
+        return pack;
+    }
+};
+
+template <>
+struct Layout<Q6_K> : Quants<6, 32, false, 1> {
+    static __device__ constexpr int column(int t, int k) { return 64 * k + 16 * t; }
+
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
+        int scale = (signed char)byte_of(bytes.template words<4>(192).at[k], t);
+        Unpacked pack = {bytes.template words<4>(64 * (k / 2) + 16 * t), bytes.half(208) * scale};
+        Words<4> high = bytes.template words<4>(128 + 32 * (k / 2) + 16 * (t % 2));
+        join<4, 2>(pack.words, 4 * (k % 2), high, 4 * (k % 2) + 2 * (t / 2));
+        return pack;
+    }
+};
+
+// A block is 73 words, an odd number, so lanes 8 words apart in eight blocks meet all 32 banks.
+template <>
+struct Layout<Q8_K> : Quants<8, 128, false, 4> {
+    static __device__ constexpr int column(int t, int k) { return 128 * (k / 2) + 32 * t + 16 * (k % 2); }
+
+    template <int ALIGN>
+    static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
+        Unpacked pack = {bytes.template words<4>(4 + column(t, k)), __uint_as_float(bytes.template words<1>(0).at[0])};
+#pragma unroll
+        for (int i = 0; i < 4; ++i) pack.words.at[i] = offset_binary(pack.words.at[i]);
+        return pack;
+    }
+};
+
+}  // namespace ggml
