@@ -20,11 +20,12 @@ _HOMES = {
     "Sliding": "geometry.sliding",
     "Lines": "geometry.lines",
     "GgmlType": "geometry.quant",
+    "read_gguf": "geometry.gguf",
     "HazardError": "emulator",
     "Kernel": "runtime",
     "TensorMap": "runtime",
 }
-_SUBPACKAGES = ("ops", "views")
+_SUBPACKAGES = ("ops", "tuning", "views")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

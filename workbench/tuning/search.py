@@ -1,0 +1,126 @@
+"""Choose which configuration to time next, from the times so far.
+
+>>> search = Search([{"TILE": tile, "PAD": pad} for tile in (16, 32, 64) for pad in (False, True)])
+>>> while (config := search.ask()) is not None:
+...     search.tell(config, None if config["TILE"] == 64 else 64 / config["TILE"] - config["PAD"])
+>>> search.best
+({'TILE': 32, 'PAD': True}, 1.0)
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from workbench.tuning.features import Features, Floats
+from workbench.tuning.model import Model
+from workbench.tuning.space import Indices, Space
+
+OPENING_TRIALS = 8
+MODELLED_TRIALS = 192
+MODELLED_PENDING = 32
+FRESH_CANDIDATES = 768
+KEPT_CANDIDATES = 256
+
+
+class Search:
+    """Proposes configurations from a list of dicts, the most promising first, and none twice.
+
+    The same configurations, seed and calls give the same proposals. Any number of trials may be in flight.
+    """
+
+    def __init__(self, configs: Iterable[Mapping[str, Any]], seed: int = 0) -> None:
+        if not isinstance(seed, Integral):
+            raise TypeError(f"seed must be a whole number, not {seed!r}.")
+        if seed < 0:
+            raise ValueError(f"seed must be 0 or more, not {seed}.")
+        self._space = Space(configs)
+        self._model = Model(Features(self._space))
+        self._rng = np.random.default_rng(seed)
+        self._untried = np.ones(len(self._space), bool)
+        self._times: dict[int, float] = {}  # infinite for a failure
+        self._pending: list[int] = []
+        self._runners_up: Indices = np.zeros(0, np.intp)
+
+    def __len__(self) -> int:
+        """The number of distinct configurations, tried or not."""
+        return len(self._space)
+
+    def __contains__(self, config: Mapping[str, Any]) -> bool:
+        try:
+            self._space.find(config)
+        except ValueError:
+            return False
+        return True
+
+    @property
+    def best(self) -> tuple[dict[str, Any], float] | None:
+        """The fastest configuration so far and its time in ms, or None if no trial has succeeded."""
+        index, ms = min(self._times.items(), key=lambda trial: trial[1], default=(0, math.inf))
+        return (self._space[index], ms) if ms < math.inf else None
+
+    def ask(self) -> dict[str, Any] | None:
+        """The next configuration to try, or None once each has been asked for or told."""
+        untried = np.flatnonzero(self._untried)
+        if not len(untried):
+            return None
+        index = self._choose(untried)
+        self._untried[index] = False
+        self._pending.append(index)
+        return self._space[index]
+
+    def tell(self, config: Mapping[str, Any], ms: float | None) -> None:
+        """Record a time, or None for a failure. It need not have been asked for; a later time replaces it."""
+        index = self._space.find(config)
+        self._times[index] = _checked_time(ms)
+        self._untried[index] = False
+        if index in self._pending:
+            self._pending.remove(index)
+
+    def _choose(self, untried: Indices) -> int:
+        tried = np.fromiter(self._times, np.intp)
+        times = np.fromiter(self._times.values(), float)
+        if len(tried) < OPENING_TRIALS or times.min() == times.max():
+            return int(self._rng.choice(untried))
+        candidates = self._candidates(untried, int(tried[times.argmin()]))
+        modelled = _worth_modelling(times)
+        pending = np.array(self._pending[-MODELLED_PENDING:], np.intp)
+        promise = self._model.promise(tried[modelled], _costs(times)[modelled], pending, candidates)
+        ranked = candidates[np.argsort(-promise, kind="stable")]
+        self._runners_up = ranked[1:KEPT_CANDIDATES]
+        return int(ranked[0])
+
+    def _candidates(self, untried: Indices, fastest: int) -> Indices:
+        """A sample of the space, so that an ask costs the same in any. Good candidates stay in it."""
+        fresh = self._sample(untried, FRESH_CANDIDATES)
+        near = self._sample(self._space.neighbours(fastest), KEPT_CANDIDATES)
+        candidates = np.unique(np.concatenate([fresh, near, self._runners_up]))
+        return self._rng.permutation(candidates[self._untried[candidates]])
+
+    def _sample(self, indices: Indices, most: int) -> Indices:
+        return self._rng.choice(indices, most, replace=False) if len(indices) > most else indices
+
+
+def _checked_time(ms: float | None) -> float:
+    if ms is None:
+        return math.inf
+    if isinstance(ms, bool) or not isinstance(ms, Real):
+        raise TypeError(f"ms must be a time in milliseconds, or None for a failure, not {ms!r}.")
+    if not 0 <= float(ms) < math.inf:
+        raise ValueError(f"ms must be finite and not negative, but is {ms}. Tell None for a failure.")
+    return float(ms)
+
+
+def _worth_modelling(times: Floats) -> Indices:
+    """All the trials of a short run. Of a long one, the fastest and the latest."""
+    priority = np.arange(len(times))
+    priority[np.argsort(times, kind="stable")[: MODELLED_TRIALS // 2]] += len(times)
+    return np.argsort(-priority)[:MODELLED_TRIALS]
+
+
+def _costs(times: Floats) -> Floats:
+    logs = np.log(times + 1e-12)
+    costs: Floats = np.minimum(logs, np.median(logs[np.isfinite(logs)]))
+    return costs
