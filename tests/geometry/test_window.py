@@ -108,7 +108,7 @@ def test_source_window():
         (lambda: Window((0, 0), (1,), (1, 1)), ValueError, "extent"),
         (lambda: Window((0,), (1,), (1, 1)), ValueError, "bound"),
         (lambda: Window((0,), (1,), (1,), ("zero", "zero")), ValueError, "boundaries"),
-        (lambda: Window((0,), (1,), (1,), ("wrap",)), ValueError, "none, zero, clamp, not 'wrap'"),
+        (lambda: Window((0,), (1,), (1,), ("wrap",)), ValueError, "'wrap'.*none, zero, clamp"),
         (lambda: Window((0,), (-1,), (1,)), ValueError, "at least 0"),
         (lambda: Window((0.5,), (1,), (1,)), TypeError, "integer"),
         (lambda: Window((0,), (1,), (1,), signed="no"), TypeError, "signed"),

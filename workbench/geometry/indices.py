@@ -19,6 +19,7 @@ def as_index(value: Any, name: str, stop: int | None = None, scale: int = 0) -> 
 
     `scale` bounds what the caller will compute from it, so that int64 arithmetic cannot wrap.
     """
+    index: Index
     if np.ndim(value) == 0:
         index = low = high = as_int(value, name)
     else:

@@ -21,15 +21,18 @@ from numpy.typing import NDArray
 
 from workbench.geometry.indices import Coord, Index, as_coord, choose, every_cell
 from workbench.geometry.integers import as_ints
+from workbench.geometry.names import Named
 
 
-class _Choice(StrEnum):
+class _Choice(Named, StrEnum):
+    """Members equal their lower-case names, and None stands for "none"."""
+
     @classmethod
-    def parse(cls, value: Any) -> Self:
-        name = str(value).strip().lower()
-        if name not in tuple(cls):
-            raise ValueError(f"{cls.__name__.lower()} must be one of {', '.join(cls)}, not {value!r}")
-        return cls(name)
+    def parse(cls, value: object) -> Self:
+        return cls(str(value))
+
+    def __str__(self) -> str:
+        return self.value
 
     def __repr__(self) -> str:
         return repr(self.value)

@@ -1,0 +1,1 @@
+"""What the tiling and window kernels share: boxes of an array, and their images in shared memory."""

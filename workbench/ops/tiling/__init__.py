@@ -1,0 +1,5 @@
+"""`tile` and `untile`: a tensor to and from the buffer of a `TiledLayout`."""
+
+from workbench.ops.tiling.retile import tile, untile
+
+__all__ = ["tile", "untile"]

@@ -1,0 +1,46 @@
+// Each thread writes one aligned chunk of 16 bytes. Where the chunk shows neighbouring cells of the source,
+// it is cut out of two aligned loads; only chunks at an edge go cell by cell. The shapes are compiled in.
+// The origin is not, so a window moves with no new compilation.
+#include "gather.cuh"
+
+__device__ constexpr Axes AXES = WINDOW_AXES;
+
+// The 16 bytes from `offset` on, wherever that is in its chunk.
+INLINE uint4 load_unaligned(const Word* x, Index offset) {
+  const uint4* chunks = reinterpret_cast<const uint4*>(x + (offset & -Index(CHUNK)));
+  const unsigned skip = (offset & (CHUNK - 1)) * sizeof(Word);
+  const uint4 low = chunks[0], high = skip ? chunks[1] : uint4{};
+  unsigned w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+  // Registers cannot be indexed at run time, so the shift is done in steps of 8, 4 and 0 to 3 bytes.
+#pragma unroll
+  for (int i = 0; i < 6; ++i) w[i] = skip & 8 ? w[i + 2] : w[i];
+#pragma unroll
+  for (int i = 0; i < 5; ++i) w[i] = skip & 4 ? w[i + 1] : w[i];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) w[i] = __funnelshift_r(w[i], w[i + 1], 8 * (skip & 3));
+  return {w[0], w[1], w[2], w[3]};
+}
+
+__global__ void __launch_bounds__(THREADS)
+    gather_wide(const Word* __restrict__ x, Word* __restrict__ y, Origin origin) {
+  const Index first = (Index(blockIdx.x) * THREADS + threadIdx.x) * CHUNK;
+  if (first + CHUNK > WINDOW_WORDS) {
+#pragma unroll 1
+    for (Index cell = first; cell < WINDOW_WORDS; ++cell) y[cell] = read(x, find_source(AXES, origin, cell));
+    return;
+  }
+
+  const Index column = first % AXES.at[0].extent, at = origin.at[0] + column;
+  const bool is_one_run = column + CHUNK <= AXES.at[0].extent && at >= 0 && at + CHUNK <= AXES.at[0].bound;
+  const Source source = find_source(AXES, origin, first);
+  uint4 chunk = {};
+  if (is_one_run && source.offset + 2 * CHUNK <= SOURCE_WORDS) {
+    if (source.in_bounds) chunk = load_unaligned(x, source.offset);
+  } else {
+    Word words[CHUNK];
+#pragma unroll
+    for (int i = 0; i < CHUNK; ++i) words[i] = read(x, find_source(AXES, origin, first + i));
+    memcpy(&chunk, words, sizeof(chunk));
+  }
+  *reinterpret_cast<uint4*>(y + first) = chunk;
+}
