@@ -32,9 +32,9 @@ def main(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(
     context: typer.Context,
-    folder: Annotated[Path, typer.Option(help="Where your copies of the notebooks live.")] = Path(
-        "workbench-notebooks"
-    ),
+    folder: Annotated[
+        Path, typer.Option("--folder", "--notebook-dir", help="Where your copies of the notebooks live.")
+    ] = Path("workbench-notebooks"),
 ) -> None:
     """Open the notebooks in JupyterLab. Other flags, such as --port or --no-browser, go to JupyterLab."""
     from workbench.views.lab import open_lab

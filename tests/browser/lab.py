@@ -32,15 +32,16 @@ def serve(home: Path) -> Iterator[Server]:
     token, folder = secrets.token_hex(), home / "notebooks"
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | {name: str(home / name) for name in places} | {"JUPYTER_TOKEN": token}
+    settings = home / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    quiet = {"fetchNews": "false", "checkForUpdates": False}
+    (settings / "notification.jupyterlab-settings").write_text(json.dumps(quiet))
     flags = [
         "--no-browser",
         "--allow-root",
         "--port=0",
         "--expose-app-in-browser",
-        # These three would call out to the internet.
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--LabApp.extension_manager=readonly",
+        "--LabApp.extension_manager=readonly",  # The default one calls PyPI.
     ]
     command = [
         sys.executable,
@@ -91,7 +92,7 @@ class Shown:
         expect(self.canvas).not_to_have_attribute("data-serial", serial, timeout=PATIENCE_MS)
 
     def enter(self, name: str, value: object) -> None:
-        """Set a control as a user would: pick from its list, tick it, or type into it or a slider's readout."""
+        """Set a control as a user would: pick, tick, or type (into the readout, for a slider)."""
         field = self.control(name).locator("select, input, .widget-readout").first
         if field.evaluate("field => field.tagName") == "SELECT":
             field.select_option(label=str(value))
@@ -167,7 +168,8 @@ class Lab:
         index = self.page.evaluate(
             """async ([source, wait]) => {
                 const notebook = jupyterapp.shell.currentWidget.content;
-                notebook.model.sharedModel.addCell({ cell_type: "code", source, metadata: { trusted: true } });
+                const cell = { cell_type: "code", source, metadata: { trusted: true } };
+                notebook.model.sharedModel.addCell(cell);
                 notebook.activeCellIndex = notebook.widgets.length - 1;
                 const done = jupyterapp.commands.execute("notebook:run-cell");
                 if (wait) await done;
@@ -178,7 +180,7 @@ class Lab:
         return self.page.locator(f'.jp-Cell[data-windowed-list-index="{index}"]')
 
     def show(self, view: str) -> Shown:
-        """Clear the notebook and show the view that the expression `view` makes. The kernel calls it `view`."""
+        """Clear the notebook and show what the expression `view` makes. The kernel calls it `view`."""
         self.page.evaluate(
             """() => {
                 const model = jupyterapp.shell.currentWidget.content.model.sharedModel;
@@ -195,5 +197,5 @@ class Lab:
 
     def use_theme(self, theme: str) -> None:
         self.page.evaluate("theme => jupyterapp.commands.execute('apputils:change-theme', { theme })", theme)
-        self.page.locator(f'body[data-jp-theme-name="{theme}"]').wait_for()
+        self.page.locator(f'body[data-jp-theme-name="{theme}"]').wait_for(state="attached")
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")

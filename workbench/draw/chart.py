@@ -58,14 +58,15 @@ class Chart(Pane):
             painter.text(at, bottom + 10, self.write_x(tick), SMALL_FONT, MUTED, align=0.5)
         painter.lines([[(left, top), (left, bottom), (right, bottom)]], MUTED)
         painter.text((left + right) / 2, bottom + 26, self.x_label, SMALL_FONT, MUTED, align=0.5)
-        for curve in self.curves:
-            if not curve.points:
-                continue
-            painter.lines([place(curve.points)], curve.colour, 1.6, dashed=curve.dashed)
-            if not curve.dashed:
-                painter.dots(place(curve.points), curve.colour)
+        for index, curve in enumerate(self.curves):
+            # A few pixels sideways, so that equal curves do not hide each other's dots.
+            nudge = np.array([0 if curve.dashed else 4 * index - 2 * (len(self.curves) - 1), 0])
+            if curve.points:
+                painter.lines([place(curve.points) + nudge], curve.colour, 1.6, dashed=curve.dashed)
+            if curve.points and not curve.dashed:
+                painter.dots(place(curve.points) + nudge, curve.colour)
             for (at, _), (low, high) in zip(curve.points, curve.spreads, strict=False):
-                painter.lines([place([(at, low), (at, high)])], curve.colour)
+                painter.lines([place([(at, low), (at, high)]) + nudge], curve.colour)
         return []
 
 

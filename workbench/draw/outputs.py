@@ -17,7 +17,7 @@ from workbench.ops import Verification
 Shade = Callable[[NDArray[Any], float], palette.Colours]
 
 MOST_ROWS = MOST_COLUMNS = 256
-_ROOM = (256, 230)
+_ROOM = (256, 256)
 
 
 def outputs_picture(
@@ -65,7 +65,7 @@ def comparison(
     panes = {
         f"Kernel’s {name}, {shown}{'×'.join(map(str, output.shape))}": (shade(ours, largest), ours),
         "NumPy reference": (shade(right, largest), right),
-        f"Difference: at most {error.max():.2g}" if error.any() else "Difference: none": (
+        f"Difference: {error.max():.1g} in {largest:.3g}" if error.any() else "Difference: none": (
             palette.blend(palette.GREY, palette.ALARM, wrongness),
             None,
         ),

@@ -82,7 +82,7 @@ class Seen:
         """`lead` is a template for the arithmetic that gives the position ({y}, {x})."""
         height, width = self.source.shape
         outcomes = {
-            Cell.READ: f"inside the source: reads cell {{y}}·{width} + {{x}} = {{flat}}, which holds {{value}}",
+            Cell.READ: f"inside: reads cell {{y}}·{width} + {{x}} = {{flat}}, which holds {{value}}",
             Cell.CLAMPED: "outside, so it is clamped: reads source[{from_y}, {from_x}], which holds {value}",
             Cell.OUT_OF_BOUNDS: f"outside {height}×{width} and unchecked: it would read whatever lies there",
             Cell.ZEROED: "outside on a zero axis: nothing is read, and the value is 0",

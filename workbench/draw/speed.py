@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from workbench.draw import palette
 from workbench.draw.bars import Bars
 from workbench.draw.chart import Chart, Curve
-from workbench.draw.panes import Key, Legend, Note, Pane
+from workbench.draw.panes import HALF, Key, Legend, Note, Pane
 from workbench.draw.picture import Picture
 from workbench.emulator.run import Counters
+from workbench.geometry.integers import ceil_div
 from workbench.geometry.tiling import SECTOR_BYTES
 from workbench.ops import Problem
 from workbench.runtime import Card, Timing
@@ -49,13 +50,11 @@ class Speeds:
 
     def picture(self) -> Picture:
         left_out = [
-            f"{name} is left out: {trial.left_out}" for name, trial in self.drawn.items() if trial.left_out
+            f"Left out, {name}: {each.left_out}" for name, each in self.drawn.items() if each.left_out
         ]
         notes: list[Pane] = [Note("\n".join(left_out), colour=palette.MUTED)] if left_out else []
         keys = [Key(name, self._colour(name), "line") for name in self._names if self._is_plotted(name)]
-        keys.append(
-            Key(f"roofline bound of the {self.card.name}, from its published peaks", palette.MUTED, "dashed")
-        )
+        keys.append(Key(f"roofline bound from the {self.card.name}’s peaks", palette.MUTED, "dashed line"))
         if self.gpu:
             caption = f"Times are measured on this {self.gpu}: the median, with quartiles. Lower is faster."
             return Picture(caption, [[self._time_bars(), self._time_chart()], [Legend(keys)], notes])
@@ -63,7 +62,7 @@ class Speeds:
             "Counted by the emulator on the drawn problem. These are not times, but fewer is better: a sector "
             "is 32 bytes of global memory, and a wavefront is one pass over shared memory’s banks."
         )
-        charts = [self._traffic_chart(), self._time_chart()]
+        charts = [self._traffic_chart() if self._is_swept else self._floor_note(), self._time_chart()]
         return Picture(caption, [self._count_bars(), charts, [Legend(keys)], notes])
 
     @property
@@ -78,11 +77,31 @@ class Speeds:
         return name in self.recorded or any(not trial.left_out for trial in trials)
 
     @property
+    def _is_swept(self) -> bool:
+        return any(trials for _, trials in self.sweep)
+
+    def _bound_ms(self, problem: Problem) -> float:
+        return self.card.bound_ms(problem.bytes_moved(), problem.flops(), problem.uses_tensor_cores())
+
+    def _floor_note(self) -> Note:
+        nbytes, flops, bound = self.problem.bytes_moved(), self.problem.flops(), self._bound_ms(self.problem)
+        limit = "bandwidth" if bound == self.card.bound_ms(nbytes) else "arithmetic"
+        work = f", and do {flops:,} floating-point operations" if flops else ""
+        text = (
+            f"The drawn problem must move {nbytes:,} bytes, which is {ceil_div(nbytes, SECTOR_BYTES):,} "
+            f"sectors{work}. The {self.card.name}’s {limit} allows that in {duration(bound)} at best: its "
+            "roofline bound.\n\nA problem this small cannot fill a GPU, and just starting a kernel takes "
+            "microseconds. Press Sweep sizes to count larger ones."
+        )
+        return Note(text, "The least possible", HALF)
+
+    @property
     def _problems(self) -> list[tuple[Problem, Trials]]:
         """The sweep, or until there is one, the drawn problem."""
-        swept = any(trials for _, trials in self.sweep)
         return [
-            pair for pair in (self.sweep if swept else [(self.problem, self.drawn)]) if pair[0].bytes_moved()
+            pair
+            for pair in (self.sweep if self._is_swept else [(self.problem, self.drawn)])
+            if pair[0].bytes_moved()
         ]
 
     def _bars(self, title: str, figure: Callable[[Trial], tuple[float, str] | None], width: float) -> Bars:
@@ -107,7 +126,7 @@ class Speeds:
             spread = f"{duration(timing.q1_ms)} to {duration(timing.q3_ms)}{', warm' * timing.warm}"
             return timing.median_ms, f"{duration(timing.median_ms)} ({spread})"
 
-        return self._bars("Measured on the drawn problem", time, 398)
+        return self._bars("Measured on the drawn problem", time, HALF)
 
     def _traffic_chart(self) -> Chart:
         curves = []
@@ -131,7 +150,7 @@ class Speeds:
             for name in self.variants
         }
         bound = [
-            (nbytes, self.card.bound_ms(nbytes, problem.flops(), problem.uses_tensor_cores()))
+            (nbytes, self._bound_ms(problem))
             for problem, _ in self.sweep
             if (nbytes := problem.bytes_moved())
         ]

@@ -3,6 +3,7 @@
 const ARRAYS = { i1: Int8Array, i2: Int16Array, i4: Int32Array, f8: Float64Array };
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const HINT = "Point at a cell to follow it. Keyboard: arrows move, Enter picks, N goes to the next pane.";
+const DRAG_HINT = " Shift and an arrow drags.";
 
 function unpack({ regions, buffer }) {
   // The copy aligns the bytes, which typed arrays need.
@@ -116,17 +117,21 @@ function render({ model, el }) {
     context.setTransform(overlay.width / size[0], 0, 0, overlay.height / size[1], 0, 0);
     context.clearRect(0, 0, ...size);
     const text = cursor ? describe(cursor) : "";
-    readout.textContent = text || HINT;
+    readout.textContent = text || HINT + (regions.some((region) => region.draggable) ? DRAG_HINT : "");
     readout.classList.toggle("wb-idle", !text);
+    // Under a tall picture's top edge, the readout comes down to stay in sight.
+    const sky = el.closest(".jp-WindowedPanel-outer")?.getBoundingClientRect().top ?? 0;
+    readout.style.translate = `0 ${text ? Math.max(0, sky - el.getBoundingClientRect().top) : 0}px`;
     stage.style.cursor = press?.region.draggable ? "grabbing" : cursor?.region.draggable ? "grab" : "";
+    overlay.style.display = cursor ? "" : "none";
     const lit = {};
     if (cursor && !press?.moved) {
-      Object.assign(context, { fillStyle: "rgba(244, 245, 247, 0.62)", strokeStyle: "#d62d00", lineWidth: 4 });
+      Object.assign(context, { fillStyle: "rgba(244, 245, 247, 0.52)", strokeStyle: "#d62d00", lineWidth: 4 });
       const masks = regions.map((region) => litMask(region, cursor));
       if (masks.some((mask) => mask?.includes(1))) {
         regions.forEach((region, index) => {
-          if (masks[index]) lit[region.name] ??= 0;
-          if (masks[index]) lit[region.name] = Math.max(lit[region.name], paintLit(context, region, masks[index]));
+          if (!masks[index]) return;
+          lit[region.name] = Math.max(lit[region.name] ?? 0, paintLit(context, region, masks[index]));
         });
       }
       const { region: { corner, cell, first }, row, column } = cursor;

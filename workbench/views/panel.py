@@ -203,9 +203,7 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
         self.device_label.value = f'<span class="wb-device">Device: <b>{escape(device.name)}</b>{why}</span>'
 
 
-_OUT_OF_DATE = (
-    '<div class="wb-verdict wb-outdated"><b>Out of date.</b> The settings changed: press Launch.</div>'
-)
+_OUT_OF_DATE = '<div class="wb-verdict wb-outdated"><b>Out of date.</b> Press Launch again.</div>'
 
 
 def _dropdown(label: str, options: Any) -> Any:
@@ -220,6 +218,6 @@ def _verdict(op: str, result: Verification, idea: str) -> str:
         finding = "matches the reference bit for bit" if result.ok else "differs from the reference"
     kind, word = ("right", "✓ Verified.") if result.ok else ("wrong", "✗ Wrong.")
     return (
-        f'<div class="wb-verdict wb-{kind}"><b>{word}</b> The <b>{escape(result.variant)}</b> variant of {op} '
-        f"{finding}.<br>{escape(idea)}</div>"
+        f'<div class="wb-verdict wb-{kind}"><b>{word}</b> The <b>{escape(result.variant)}</b> variant '
+        f"of {op} {finding}.<br>{escape(idea)}</div>"
     )

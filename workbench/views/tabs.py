@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import ipywidgets
@@ -11,6 +12,7 @@ from pygments.lexers import CudaLexer
 
 from workbench.draw.outputs import outputs_picture
 from workbench.runtime import CARDS
+from workbench.runtime.headers import own_headers
 from workbench.views.canvas import Canvas
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ class Tab(ipywidgets.VBox):  # type: ignore[misc]
         self.panel = panel
 
     def refresh(self) -> None:
-        """Catch up with the panel's `op`, `variant`, `experiment` and `result`. Only the open tab is asked."""
+        """Catch up with the panel's `op`, `variant`, `experiment` and `result`. Called while it is open."""
         raise NotImplementedError
 
 
@@ -81,8 +83,13 @@ class SourceTab(Tab):
 
     def refresh(self) -> None:
         variant = self.panel.op.variant(self.panel.variant)
-        self.text.value = (
-            f"<b>{escape(variant.path.name)}</b>: {escape(variant.idea)}{highlighted(variant.source)}"
+        headers = own_headers(variant.source, (f"-I{variant.path.parent}",)) or {}
+        self.text.value = f"<b>{escape(variant.path.name)}</b>: {escape(variant.idea)}" + "".join(
+            [highlighted(variant.source)]
+            + [
+                f"<details><summary>{escape(Path(name).name)}</summary>{highlighted(text)}</details>"
+                for name, text in headers.items()
+            ]
         )
 
 

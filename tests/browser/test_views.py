@@ -1,0 +1,101 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.lab import PATIENCE_MS
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=PATIENCE_MS)
+
+# A view, a control with a new value for it, and a cell to point at.
+TOURS = [
+    ("TileGrid", "experts", 3, ("dx", 1, 1)),
+    ("FragmentOrder", "tiles", "2x8", ("tensor", 5, 6)),
+    ("WindowClipping", "left", 3, ("result", 2, 5)),
+    ("LineOwnership", "field", "Q8S", ("box", 1, 1)),
+    ("QuantBlocks", "type", "Q5_0", ("elements", 0, 3)),
+]
+
+
+@pytest.mark.parametrize(("view", "control", "value", "cell"), TOURS, ids=[tour[0] for tour in TOURS])
+def test_change_hover_and_launch(lab, view, control, value, cell):
+    shown = lab.show(f"wb.views.{view}()")
+    before = shown.pixels()
+    with shown.redrawing():
+        shown.enter(control, value)
+    assert shown.pixels() != before
+
+    text, lit = shown.hover(*cell)
+    assert any(character.isdigit() for character in text)
+    assert not any(slip in text for slip in ("{", "undefined", "NaN"))
+    assert any(count for pane, count in lit.items() if pane != cell[0])
+
+    assert shown.launch().startswith("✓ Verified")
+    for picture in (".wb-outputs[data-serial]", ".wb-speeds[data-serial]"):
+        expect(shown.root.locator(picture)).to_be_visible()
+    assert shown.root.locator(".wb-speeds").evaluate("canvas => canvas.regions.length") > 0
+    assert shown.root.evaluate("view => view.scrollWidth <= view.clientWidth")
+
+    lab.run("view.close()")
+    expect(shown.root).to_have_count(0)
+
+
+def test_bad_input_shows_in_place_and_a_change_outdates_the_result(lab):
+    shown = lab.show("wb.views.FragmentOrder()")
+    shown.launch()
+    before = shown.pixels()
+    shown.enter("shape", "<b>16")
+    expect(shown.root.get_by_role("alert")).to_contain_text("'<b>16'")
+    assert shown.pixels() == before
+    with shown.redrawing():
+        shown.enter("shape", " 8 X 8 ")
+    expect(shown.root.get_by_role("alert")).to_have_count(0)
+    expect(shown.root.locator(".wb-status")).to_contain_text("Out of date")
+    expect(shown.root.locator(".wb-code")).to_have_text("wb.views.FragmentOrder(shape=(8, 8))")
+
+
+def test_the_window_moves_by_dragging_and_from_the_keyboard(lab):
+    shown = lab.show("wb.views.WindowClipping()")
+    code, mouse, keyboard = shown.root.locator(".wb-code"), lab.page.mouse, lab.page.keyboard
+    mouse.move(*shown.point("source", 3, 8))
+    mouse.down()
+    mouse.move(*shown.point("source", 6, 6), steps=8)
+    mouse.up()
+    expect(code).to_have_text("wb.views.WindowClipping(top=1, left=2)")
+    keyboard.press("Shift+ArrowLeft")
+    expect(code).to_have_text("wb.views.WindowClipping(top=1, left=1)")
+    keyboard.press("n")
+    keyboard.press("ArrowDown")
+    assert shown.readout().startswith("window[1, 0] → origin (1, 1) + (1, 0) = (2, 1)")
+
+
+def test_a_click_selects_and_hover_works_while_the_kernel_is_busy(lab, server):
+    shown = lab.show("wb.views.FragmentOrder()")
+    lab.page.mouse.click(*shown.point("tensor", 0, 5))
+    expect(shown.root.locator(".wb-code")).to_have_text("wb.views.FragmentOrder(step=17)")
+
+    release = server.folder / "release"
+    busy = lab.run(
+        "import os\nprint('busy', flush=True)\nwhile not os.path.exists('release'): pass", wait=False
+    )
+    try:
+        expect(busy.locator(".jp-OutputArea")).to_contain_text("busy")
+        text, lit = shown.hover("buffer", 1, 1)
+    finally:
+        release.touch()
+    assert text.startswith("a[0, 5] → digits (0, 1, 0, 1) → offset 0·64 + 1·16 + 0·4 + 1·1 = 17")
+    assert lit == {"tensor": 1, "buffer": 1}
+
+
+def test_the_browser_formats_hover_fields_as_python_does(lab):
+    template = "{{{n}}} {n:#x} {n:08b} {n:04X} {big:,} {x:.3g} {x:.2f} {word}"
+    values = {"n": 171, "big": 2**40, "x": 0.31416, "word": "<i>{n}"}
+    lab.run(
+        f"""
+import workbench as wb
+from workbench.draw import Grid, Hover, Picture, palette
+class Fields(wb.views.FragmentOrder):
+    def draw(self):
+        return Picture("", [[Grid("cell", palette.pastel([[0]]), hover=Hover({template!r}, {values!r}))]])
+"""
+    )
+    assert lab.show("Fields()").hover("cell", 0, 0)[0] == template.format(**values)

@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import pytest
+
+nbclient = pytest.importorskip("nbclient")
+nbformat = pytest.importorskip("nbformat")
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+@each_notebook
+def test_ships_cleared_with_an_aim_a_prediction_and_working_links(path):
+    notebook = nbformat.read(path, 4)
+    nbformat.validate(notebook)
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert "Aim" in prose
+    assert "Predict" in prose
+    assert set(re.findall(r"\]\(([^)]+\.ipynb)\)", prose)) <= {each.name for each in NOTEBOOKS}
+
+
+@each_notebook
+def test_runs_and_keeps_a_picture_of_each_view(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=120)
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    views = [data for data in shown if data.get("text/plain", "").startswith("wb.views.")]
+    assert views
+    assert all(data["image/png"].startswith("iVBOR") for data in views)

@@ -1,0 +1,148 @@
+import threading
+from dataclasses import replace
+
+import pytest
+
+import workbench as wb
+from workbench.draw import Bars
+from workbench.draw.chart import Chart
+from workbench.ops import Case
+from workbench.runtime import CARDS, Gpu, Timing
+from workbench.views import experiment
+from workbench.views.panel import LaunchPanel
+from workbench.views.tabs import Tab
+
+
+@pytest.fixture
+def view(monkeypatch):
+    monkeypatch.setenv("WORKBENCH_DEVICE", "emulator")
+    monkeypatch.setattr(wb.ops.tile, "variants", ("direct", "staged"))
+    view = wb.views.FragmentOrder()
+    yield view
+    view.close()
+
+
+def speeds(view, kind):
+    picture = view.panel.tabs.children[0].speeds.picture
+    return {pane.title: pane for row in picture.rows for pane in row if isinstance(pane, kind)}
+
+
+def alter_verify(monkeypatch, alter):
+    verify = Case.verify
+    monkeypatch.setattr(
+        Case, "verify", lambda case, variant, device, **_: alter(verify(case, variant, "emulator"))
+    )
+
+
+def test_the_plot_holds_each_variants_counted_sectors_and_no_time_but_the_bound(view):
+    view.launch(compare=True)
+    arguments = view.arguments("tile").args
+    counted = [
+        wb.ops.tile.profile(*arguments, variant=name).counters.global_sectors for name in ("direct", "staged")
+    ]
+    assert list(speeds(view, Bars)["Global sectors"].values) == counted
+    view.panel.tabs.children[0].card.value = "T4"
+    (bound,) = speeds(view, Chart)["Least time on the T4: a bound, not measured"].curves
+    assert all(ms == pytest.approx(nbytes / 320e6) for nbytes, ms in bound.points)
+
+
+def test_a_sweep_plots_every_variant_at_every_size(view, monkeypatch):
+    monkeypatch.setattr(experiment, "EMULATED_SIZES", (1024, 4096))
+    view.panel.sweep()
+    curves = speeds(view, Chart)["Counted traffic ÷ the least possible"].curves
+    assert [len(curve.points) for curve in curves] == [2, 2]
+    assert all(ratio >= 1 for curve in curves for _, ratio in curve.points)
+
+
+def test_a_result_goes_out_of_date_when_the_problem_or_the_variant_changes(view):
+    result = view.launch()
+    view.step = 3
+    assert view.panel.result is result
+    for change in (
+        lambda: view.update(tiles="2x2"),
+        lambda: view.panel.variant_choice.set_trait("value", "staged"),
+    ):
+        change()
+        assert view.panel.result is None
+        assert "Out of date" in view.panel.status.value
+        assert "wb-stale" in view.panel.tabs.children[0].children[1]._dom_classes
+        assert view.launch().ok
+        assert "wb-stale" not in view.panel.tabs.children[0].children[1]._dom_classes
+
+
+def test_a_launch_that_a_change_overtakes_is_dropped(view, monkeypatch):
+    running, changed = threading.Event(), threading.Event()
+    alter_verify(monkeypatch, lambda result: running.set() or (changed.wait(30) and result))
+    view.panel.button.click()
+    assert running.wait(30)
+    view.tiles = "2x2"
+    changed.set()
+    view.panel.worker.join()
+    assert (view.panel.result, view.panel.status.value, view.panel.progress.value) == (None, "", "")
+
+
+def test_a_wrong_variant_is_called_wrong_and_is_not_plotted(view, monkeypatch):
+    alter_verify(monkeypatch, lambda it: replace(it, errors={"y": 0.5}) if it.variant == "staged" else it)
+    assert not view.launch(variant=" Staged ", compare=True).ok
+    assert "Wrong" in view.panel.status.value
+    assert speeds(view, Bars)["Global sectors"].figures[1] == "left out"
+
+
+def test_a_failed_launch_shows_its_cause_and_the_next_one_works(view, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_DEVICE", "<tpu>")
+    view.panel.button.click()
+    view.panel.worker.join()
+    assert "&lt;tpu&gt;" in view.panel.status.value
+    assert view.launch(device="emulator").ok
+
+
+def test_on_a_gpu_the_plot_holds_the_times_of_the_race(view, monkeypatch):
+    def timing(ms):
+        return Timing(ms, 0.9 * ms, 1.1 * ms, 25, "mock", False, True)
+
+    alter_verify(monkeypatch, lambda result: replace(result, run=None))
+    monkeypatch.setattr(Case, "time", lambda *_: timing(9))
+    monkeypatch.setattr(
+        Case,
+        "race",
+        lambda _, names, device: {name: timing(len(name) + (name == "direct")) for name in names},
+    )
+    monkeypatch.setattr(experiment, "GPU_SIZES", (1024, 4096))
+    view.launch(device=Gpu(0, "mock", "sm_80", 108, 2**20))
+    assert speeds(view, Bars)["Measured on the drawn problem"].values == (9, 0)
+    view.panel.sweep()
+    assert speeds(view, Bars)["Measured on the drawn problem"].values == (7, 6)
+    _, *measured = speeds(view, Chart)["Time measured on this GPU"].curves
+    assert [[ms for _, ms in curve.points] for curve in measured] == [[7, 7], [6, 6]]
+
+
+def test_recorded_timings_are_plotted_as_recorded(view, monkeypatch):
+    recorded = {"peer": [(2**20, Timing(2.0, 1.9, 2.1, 25, "mock", False, True))]}
+    monkeypatch.setattr(
+        LaunchPanel, "recordings", [lambda *key: recorded if key == ("tile", CARDS["H100"]) else {}]
+    )
+    view.launch()
+    assert speeds(view, Chart)["Time recorded on the H100"].curves[1].points == [(2**20, 2.0)]
+
+
+def test_the_source_tab_shows_the_chosen_variant(view):
+    view.panel.tabs.selected_index = 1
+    view.panel.variant_choice.value = "staged"
+    assert "staged.cu" in view.panel.tabs.children[1].text.value
+    assert "__global__" in view.panel.tabs.children[1].text.value
+
+
+def test_an_added_tab_is_refreshed_only_while_it_is_open(monkeypatch):
+    seen = []
+
+    class Extra(Tab):
+        title = "Extra"
+
+        def refresh(self):
+            seen.append(self.panel.result)
+
+    monkeypatch.setattr(LaunchPanel, "tab_types", [*LaunchPanel.tab_types, Extra])
+    view = wb.views.FragmentOrder()
+    result = view.launch()
+    view.panel.tabs.selected_index = len(LaunchPanel.tab_types) - 1
+    assert seen == [result]
