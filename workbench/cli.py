@@ -48,3 +48,17 @@ def doctor() -> None:
     from workbench.runtime.doctor import report
 
     raise typer.Exit(0 if report() else 1)
+
+
+bench = typer.Typer(help="Race our work against its peers, side by side in one run.")
+app.add_typer(bench, name="bench")
+
+
+@bench.command("emulator")
+def bench_emulator() -> None:
+    """Race the emulator against Numba's CUDA simulator and Triton's interpreter, if installed."""
+    from rich.console import Console
+
+    from workbench.bench.emulator_race import race
+
+    race(Console())

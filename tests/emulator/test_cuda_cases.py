@@ -27,7 +27,9 @@ def prepare(case, arch):
 def test_a_correct_kernel_gives_its_result(case, arch):
     kernel, launch, arrays = prepare(case, arch)
     kernel.profile(*launch)
-    expected = {name.removeprefix("expected_"): arrays[name] for name in arrays if name.startswith("expected_")}
+    expected = {
+        name.removeprefix("expected_"): arrays[name] for name in arrays if name.startswith("expected_")
+    }
     assert expected
     for name, values in expected.items():
         if values.dtype.kind == "f":

@@ -1,7 +1,7 @@
 """Runs PTX with NumPy: memory effects, a trace, counters and hazards come out.
 
-    program = load(ptx)
-    run = program.profile((1, 1, 1), (32, 1, 1), [Buffer("out", out)])
+program = load(ptx)
+run = program.profile((1, 1, 1), (32, 1, 1), [Buffer("out", out)])
 """
 
 from workbench.emulator.arguments import Argument, Buffer, Struct, TiledMap

@@ -10,7 +10,16 @@ from workbench.emulator.instructions import decode
 from workbench.emulator.instructions.accumulators import Accumulators
 from workbench.emulator.machine.flow import Action, Block, Reader, Step, link
 from workbench.emulator.machine.groups import Group
-from workbench.emulator.ptx.syntax import PREDICATE, U32, Array, Function, Instruction, Label, Operand, Reference, Register
+from workbench.emulator.ptx.syntax import (
+    PREDICATE,
+    U32,
+    Array,
+    Function,
+    Label,
+    Operand,
+    Reference,
+    Register,
+)
 
 if TYPE_CHECKING:
     from workbench.emulator.program import Program
@@ -43,7 +52,7 @@ class _Builder:
         self.program, self.function = program, function
         self.body = function.body or []
         self.labelled = {item: Block() for item in self.body if isinstance(item, Label)}
-        self.accumulators = Accumulators([item for item in self.body if isinstance(item, Instruction)])
+        self.accumulators = Accumulators(function.instructions)
         self.block = Block()
 
     def build(self) -> list[Block]:
@@ -72,7 +81,9 @@ class _Builder:
         check = self.accumulators.check_before(decoder)
         if decoder.arrive is None:
             steps = [step for step in (check, decoder.step(run or _nothing)) if step]
-            self.block.steps += steps if guard is None else [self._under_guard(decoder, guard, step) for step in steps]
+            self.block.steps += (
+                steps if guard is None else [self._under_guard(decoder, guard, step) for step in steps]
+            )
             return
         following = Block()
         if guard is not None:
@@ -92,7 +103,9 @@ class _Builder:
         test = Decoder(self.program, self.function, decoder.instruction)
         run = _guarded(step.run, test.source(guard, PREDICATE), step.writes)
         # Threads that skip it keep their old values, so it reads all that it writes.
-        return Step(step.instruction, run, step.reads + step.writes + test.reads, step.writes, step.cost, step.polls)
+        return Step(
+            step.instruction, run, step.reads + step.writes + test.reads, step.writes, step.cost, step.polls
+        )
 
     def _label(self, decoder: Decoder, operand: Operand) -> Label:
         label = operand.label() if isinstance(operand, Reference) else None
@@ -134,7 +147,9 @@ class _Builder:
             if indices.max() >= len(targets):
                 seen = witness(group.batch, instruction, group.threads.ids[indices.argmax()], "jumps")
                 cure = f"The table has {len(targets)} targets."
-                raise hazard(group.batch.launch, "out-of-bounds", f"a jump to target {indices.max()}", [seen], cure)
+                raise hazard(
+                    group.batch.launch, "out-of-bounds", f"a jump to target {indices.max()}", [seen], cure
+                )
             return indices
 
         return Block(successors=targets, last=decoder.step(_nothing), choose=choose)

@@ -13,8 +13,14 @@ _C_TYPES = {
     **dict.fromkeys(("half", "__half"), np.dtype(np.float16)),
     **dict.fromkeys(("nv_bfloat16", "__nv_bfloat16"), np.dtype(ml_dtypes.bfloat16)),
     **{f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{name: np.dtype(code) for name, code in (("float", "f4"), ("double", "f8"), ("bool", "?"), ("unsigned", "u4"))},
-    **{name: np.dtype(code) for name, code in (("char", "i1"), ("short", "i2"), ("int", "i4"), ("long", "i8"))},
+    **{
+        name: np.dtype(code)
+        for name, code in (("float", "f4"), ("double", "f8"), ("bool", "?"), ("unsigned", "u4"))
+    },
+    **{
+        name: np.dtype(code)
+        for name, code in (("char", "i1"), ("short", "i2"), ("int", "i4"), ("long", "i8"))
+    },
     **{f"{name}{count}": np.dtype(f"V{4 * count}") for name in ("float", "int", "uint") for count in (2, 4)},
 }
 
@@ -35,7 +41,7 @@ def function_name(symbol: str) -> str:
 
 def variable_name(symbol: str) -> str:
     if symbol.startswith("__local_depot"):
-        return "local array"
+        return "local_memory"
     if symbol.startswith("_Z"):  # the name comes last, after its length and before any discriminator
         for match in reversed(list(re.finditer(r"(?=([1-9]\d{0,2})([A-Za-z_]\w*)$)", symbol))):
             length, rest = int(match[1]), match[2]
@@ -52,7 +58,9 @@ def _extent(expression: str, source: str, depth: int = 0) -> int | None:
         for factor in map(str.strip, term.split("*")):
             value = int(factor) if factor.isdecimal() else None
             if factor.isidentifier() and depth < 4:
-                found = re.findall(rf"#define\s+{factor}\s+([^/\n]+)|\bconst\w*\s[\w\s]*\b{factor}\s*=([^;,]+)", source)
+                found = re.findall(
+                    rf"#define\s+{factor}\s+([^/\n]+)|\bconst\w*\s[\w\s]*\b{factor}\s*=([^;,]+)", source
+                )
                 value = _extent("".join(found[0]), source, depth + 1) if len(found) == 1 else None
             if value is None:
                 return None

@@ -87,7 +87,15 @@ class Decoder:
         """Drop modifiers that only steer caches. Returns whether a cache-policy operand comes last."""
         has_policy = "L2::cache_hint" in self.modifiers
         self.take("ca", "cg", "cs", "lu", "cv", "wb", "wt")
-        hints = ("L1::evict_", "L1::no_allocate", "L2::evict_", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B")
+        hints = (
+            "L1::evict_",
+            "L1::no_allocate",
+            "L2::evict_",
+            "L2::cache_hint",
+            "L2::64B",
+            "L2::128B",
+            "L2::256B",
+        )
         self.modifiers = [modifier for modifier in self.modifiers if not modifier.startswith(hints)]
         return has_policy
 
@@ -165,7 +173,7 @@ class Decoder:
                 return encode(Immediate(base - window + symbol.offset), dtype)
 
             return in_frame
-        value = encode(Immediate(self.program.address_of(target) - window + symbol.offset), dtype)
+        value = encode(Immediate(self.program.storage.address_of(target) - window + symbol.offset), dtype)
         return lambda group: value
 
     def space_of(self, variable: Variable) -> str:
@@ -185,11 +193,16 @@ class Decoder:
         self.writes.append(operand)
         register = operand
         if register.dtype.itemsize > dtype.itemsize:
-            narrow, wide = dtype if dtype.kind == "i" else UNSIGNED[dtype.itemsize], UNSIGNED[register.dtype.itemsize]
+            narrow, wide = (
+                dtype if dtype.kind == "i" else UNSIGNED[dtype.itemsize],
+                UNSIGNED[register.dtype.itemsize],
+            )
             return lambda group, value: group.__setitem__(register, value.view(narrow).astype(wide))
         return lambda group, value: group.__setitem__(register, value)
 
-    def address(self, operand: Operand, kind: Kind, space: str | None, dtype: DType, count: int = 1) -> tuple[Port, Reader]:
+    def address(
+        self, operand: Operand, kind: Kind, space: str | None, dtype: DType, count: int = 1
+    ) -> tuple[Port, Reader]:
         if not isinstance(operand, Address) or operand.coordinates:
             raise self.malformed("expected an address in brackets")
         base, offset, width = operand.base, operand.offset, U64

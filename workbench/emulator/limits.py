@@ -27,15 +27,19 @@ def check_shape(entry: Function, grid: Dim3, block: Dim3) -> None:
                 raise ValueError(f"{name}.{axis} is {extent:,}; a GPU takes 1 to {limit:,}")
     threads = prod(block)
     if threads > MAX_THREADS_PER_BLOCK:
-        raise ValueError(f"a block of {block} has {threads:,} threads; a GPU takes at most {MAX_THREADS_PER_BLOCK}")
+        raise ValueError(
+            f"a block of {block} has {threads:,} threads; a GPU takes at most {MAX_THREADS_PER_BLOCK}"
+        )
     if entry.max_threads and threads > prod(entry.max_threads):
-        raise ValueError(f"a block of {threads} threads is above the kernel's launch bound, {prod(entry.max_threads)}")
+        raise ValueError(
+            f"{threads} threads a block is above the kernel's launch bound, {prod(entry.max_threads)}"
+        )
     if entry.required_threads and (*entry.required_threads, 1, 1)[:3] != tuple(block):
         raise ValueError(f"the kernel requires a block of {entry.required_threads} threads, not {block}")
     if prod(grid) * -(-threads // 32) * 32 > MAX_THREADS:
         raise ValueError(
-            f"{prod(grid):,} blocks of {threads} threads is above the emulator's limit of {MAX_THREADS:,} threads; "
-            "use a smaller problem, or a GPU"
+            f"{prod(grid):,} blocks of {threads} threads is above the emulator's limit of "
+            f"{MAX_THREADS:,} threads; use a smaller problem, or a GPU"
         )
 
 

@@ -48,7 +48,9 @@ def _buffers(argument: Argument) -> Sequence[Buffer]:
 
 def _overlapping(buffers: list[Buffer]) -> list[list[tuple[Buffer, int]]]:
     """Buffers in sets that share memory, in the order of the arguments."""
-    if all(each.array.flags.owndata for each in buffers) and len({id(each.array) for each in buffers}) == len(buffers):
+    if all(each.array.flags.owndata for each in buffers) and len({id(each.array) for each in buffers}) == len(
+        buffers
+    ):
         return [[(buffer, 0)] for buffer in buffers]
     starts = {buffer: buffer.array.__array_interface__["data"][0] for buffer in buffers}
     sets: list[list[tuple[Buffer, int]]] = []
@@ -74,14 +76,20 @@ class Placement:
             if not buffer.array.flags.c_contiguous:
                 raise ValueError(f"{buffer.name} must be C-contiguous")
         self.allocations = [
-            _Allocation(number * BUFFER_SPACING, max(start + each.array.nbytes for each, start in members), members)
+            _Allocation(
+                number * BUFFER_SPACING, max(start + each.array.nbytes for each, start in members), members
+            )
             for number, members in enumerate(_overlapping(buffers), 1)
         ]
-        self.addresses = {buffer: each.base + start for each in self.allocations for buffer, start in each.members}
+        self.addresses = {
+            buffer: each.base + start for each in self.allocations for buffer, start in each.members
+        }
         self.parameters = [self._encode(argument) for argument in arguments]
         for number, (parameter, value) in enumerate(zip(parameters, self.parameters, strict=True)):
             if len(value) != parameter.size:
-                raise TypeError(f"argument {number} has {len(value)} bytes, but its parameter has {parameter.size}")
+                raise TypeError(
+                    f"argument {number} has {len(value)} bytes, but its parameter has {parameter.size}"
+                )
 
     def _encode(self, argument: Argument) -> bytes:
         if isinstance(argument, Buffer):

@@ -87,13 +87,15 @@ class Profiler:
             counters.shared_requests += len(threads.warps)
             counters.shared_wavefronts += passes
             counters.bank_conflicts += passes - fewest
-        name, info = batch.launch.program.describe(region)
+        name, info = batch.launch.program.storage.describe(region)
         self.run.arrays.setdefault(name, info)
         if traced := self._traced(threads, offsets, batch):
             kind: AccessKind = "write" if port.kind >= Kind.STRONG_WRITE else "read"
             kind = "atomic" if instruction.opcode.startswith(("atom.", "red.")) else kind
             line = self._line(instruction)
-            self.run.trace.append(Access(line, instruction.ptx_line, kind, region.space, name, width, *traced))
+            self.run.trace.append(
+                Access(line, instruction.ptx_line, kind, region.space, name, width, *traced)
+            )
 
     def shuffled(self, instruction: Instruction, threads: Threads, sources: Array, batch: "Batch") -> None:
         self.counters(instruction).shuffles += len(threads.warps)
@@ -130,7 +132,9 @@ class Profiler:
         by_line = defaultdict(list)
         for instruction, counters in sorted(self._counters.items(), key=lambda item: item[0].ptx_line):
             ptx_line, line = instruction.ptx_line, self._line(instruction)
-            run.by_ptx_line[ptx_line] = run.by_ptx_line[ptx_line] + counters if ptx_line in run.by_ptx_line else counters
+            run.by_ptx_line[ptx_line] = (
+                run.by_ptx_line[ptx_line] + counters if ptx_line in run.by_ptx_line else counters
+            )
             run.source_lines[ptx_line] = line
             by_line[line].append(counters)
         run.by_line = {line: Counters.total(by_line[line]) for line in sorted(by_line)}

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -65,12 +66,17 @@ class Bundle:
         self.kind = first.kind
         if len(records) == 1:
             self.index = first.index + first.delta if first.delta else first.index
-            self.agents = first.threads.ids + (first.order.first_thread + 1)
         else:
             self.index = np.concatenate([each.index for each in records])
-            self.agents = np.concatenate([each.threads.ids for each in records])  # counted from 1
-            self.index += self.per_entry([each.delta for each in records])
-            self.agents += self.per_entry([each.order.first_thread + 1 for each in records])
+            if any(each.delta for each in records):
+                self.index += self.per_entry([each.delta for each in records])
+
+    @cached_property
+    def agents(self) -> Array:
+        """Each entry's thread, by its number in the launch plus one."""
+        agents = np.concatenate([each.threads.ids for each in self.records], dtype=np.int32)
+        agents += self.per_entry([each.order.first_thread + 1 for each in self.records])
+        return agents
 
     def per_entry(self, values: list[int]) -> Array | int:
         if min(values) == max(values):

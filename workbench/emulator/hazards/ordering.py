@@ -143,7 +143,9 @@ class Ordering:
         block_time = order.block_time.copy()
         block_time[blocks] = self.history.tick()
         knows = self._pooled(order.stride, blocks)
-        self.order = Order(order.first_thread, order.stride, block_time, order.warp_time, order.lane_time, knows)
+        self.order = Order(
+            order.first_thread, order.stride, block_time, order.warp_time, order.lane_time, knows
+        )
 
     def sync_warps(self, threads: Threads) -> None:
         before = self.order.warp_time
@@ -156,7 +158,9 @@ class Ordering:
             return self.sync_warps(threads)
         order, now = self.order, self.history.tick()
         lanes = np.arange(WARP)
-        lane_time = np.zeros((self.slots, WARP), np.int64) if order.lane_time is None else order.lane_time.copy()
+        lane_time = (
+            np.zeros((self.slots, WARP), np.int64) if order.lane_time is None else order.lane_time.copy()
+        )
         for mask, rows in partition(spread(masks, threads.count)):
             ids, members = threads.ids[rows], np.flatnonzero(mask >> lanes & 1)
             warps, places = np.unique(ids >> 5, return_inverse=True)

@@ -57,12 +57,12 @@ def _contested_cells(bundled: list[Bundle], grain: int, size: int) -> Array | No
     for bundle in bundled:
         cells = bundle.cells(grain)
         if bundle.first.threads.flight is not None:  # conflicts even with its own thread
-            names = np.arange(unused_name, unused_name - cells.shape[1], -1, np.int32)
+            names = np.arange(unused_name, unused_name - cells.shape[1], -1, dtype=np.int32)
             unused_name -= cells.shape[1]
         elif bundle.kind in (Kind.STRONG_READ, Kind.STRONG_WRITE):
             names = np.array([_STRONG_OWNER], np.int32)
         else:
-            names = bundle.agents.astype(np.int32)
+            names = bundle.agents
         if bundle.kind >= Kind.STRONG_WRITE:
             for part in cells:
                 owner[part] = names
@@ -97,10 +97,10 @@ class _Entries:
         cell, number, row, part, agent = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(cell * len(self.records) + number, kind="stable")
         self.cell, self.number, self.row = cell[order], number[order], row[order]
-        self.part, self.agent = part[order], agent[order]
+        self.part, self.agent = part[order], agent[order].astype(np.int64)
 
     def _of_records(self, values: list[int], entries: Array | slice) -> Array:
-        return np.array(values)[self.number[entries]]
+        return np.array(values).take(self.number[entries])
 
     def find_race(self, history: History) -> Race | None:
         records = self.records
@@ -111,7 +111,11 @@ class _Entries:
         earlier, later, in_flight = earlier[wanted], later[wanted], np.flatnonzero(in_flight[wanted])
 
         times = [record.time for record in records]
-        agents, ended, began = self.agent[earlier], self._of_records(times, earlier), self._of_records(times, later)
+        agents, ended, began = (
+            self.agent[earlier],
+            self._of_records(times, earlier),
+            self._of_records(times, later),
+        )
         for number, rows in partition(self.number[earlier[in_flight]]):
             pairs = in_flight[rows]
             agents[pairs], ended[pairs] = records[number].endings(self.row[earlier[pairs]])
@@ -126,7 +130,10 @@ class _Entries:
             ordered[pairs] |= order.precedes(history, agents[pairs], ended[pairs], ids)
 
         racing = np.flatnonzero(~ordered)
-        (first, first_known), (second, second_known) = self._stored(earlier[racing]), self._stored(later[racing])
+        (first, first_known), (second, second_known) = (
+            self._stored(earlier[racing]),
+            self._stored(later[racing]),
+        )
         racing = racing[~(first_known & second_known & (first == second))]
         if not len(racing):
             return None
@@ -144,7 +151,10 @@ class _Entries:
             for these, those in ((positions[one], positions[other]), (positions[other], positions[one])):
                 following = those.searchsorted(these)
                 before, after = following > 0, following < len(those)
-                pairs += [(those[following[before] - 1], these[before]), (these[after], those[following[after]])]
+                pairs += [
+                    (those[following[before] - 1], these[before]),
+                    (these[after], those[following[after]]),
+                ]
         earlier, later = map(np.concatenate, zip(*pairs, strict=True))
         same_cell = self.cell[earlier] == self.cell[later]
         return earlier[same_cell], later[same_cell]

@@ -32,10 +32,16 @@ def witness(batch: "Batch", instruction: Instruction, thread: int, action: str) 
 
 
 def access_witness(
-    launch: "Launch", instruction: Instruction, agent: int, action: str, region: Region, offset: int, width: int
+    launch: "Launch",
+    instruction: Instruction,
+    agent: int,
+    action: str,
+    region: Region,
+    offset: int,
+    width: int,
 ) -> Witness:
     """`agent` is the thread's number in the launch; `offset` counts bytes within one copy of the array."""
-    name, info = launch.program.describe(region)
+    name, info = launch.program.storage.describe(region)
     itemsize = width if info.dtype is UNTYPED else info.dtype.itemsize
     index: tuple[int, ...] = (int(offset) // itemsize,)
     if len(info.shape) > 1 and 0 <= index[0] < prod(info.shape):
@@ -53,13 +59,15 @@ def _name(coordinates: Dim3, dims: Dim3) -> str:
     return str(shown if len(shown) > 1 else shown[0])
 
 
-def hazard(launch: "Launch", kind: HazardKind, headline: str, witnesses: list[Witness], cure: str) -> HazardError:
+def hazard(
+    launch: "Launch", kind: HazardKind, headline: str, witnesses: list[Witness], cure: str
+) -> HazardError:
     lines = [f"{kind} in {launch.program.title}: {headline}"]
     for seen in witnesses:
         who = f"thread {_name(seen.thread, launch.block)} of block {_name(seen.block, launch.grid)}"
         what = seen.action if seen.array is None else f"{seen.action} {element(seen)}"
         lines += ["", f"  line {seen.line}: {who} {what}"]
-        if text := launch.program.source_line(seen.line):
+        if text := launch.program.source_map.text_of(seen.line):
             lines.append(f"  {seen.line:>6} | {text}")
     return HazardError("\n".join([*lines, "", f"  {cure}"]), kind, tuple(witnesses))
 
@@ -77,17 +85,19 @@ def race_hazard(launch: "Launch", region: Region, race: Race) -> HazardError:
     first, second = seen(*race.earlier), seen(*race.later)
     if race.unfinished:
         headline = f"{element(second)} is touched while an asynchronous operation on it may still be running"
-        cure = "Wait for the operation first (its wait_group, or its mbarrier's phase). A barrier alone does not wait."
+        cure = "Wait for it first, with its wait_group or its mbarrier. A barrier alone does not wait."
         return hazard(launch, "async", headline, [first, second], cure)
     if first.block != second.block:
-        cure = "Blocks run in any order. Use an atomic such as atomicAdd, or give each block its own elements."
+        cure = (
+            "Blocks run in any order. Use an atomic such as atomicAdd, or give each block its own elements."
+        )
     elif first.line == second.line and region.space == "global":
         cure = "Use an atomic such as atomicAdd, or give each thread its own element."
     elif race.earlier[0].instruction is race.later[0].instruction:
         cure = "Give each thread its own element, let only one of them write, or use an atomic."
     else:
         cure = "Put __syncthreads() between the two accesses; within one warp, __syncwarp() is enough."
-        if race.earlier[0].instruction.ptx_line > race.later[0].instruction.ptx_line:
-            cure += " They are in different turns of a loop, so the barrier belongs at the end of its body."
+        if first.line > second.line:
+            cure += "\n  If they are in different turns of a loop, it belongs at the end of the loop's body."
     headline = f"two threads touch {element(second)} in {region.space} memory, and nothing orders them"
     return hazard(launch, "race", headline, [first, second], cure)

@@ -51,7 +51,7 @@ def check_unwritten(launch: "Launch", run_again: Callable[[UnwrittenReads], "Lau
         for region in other.memory.regions:
             ours = regions.get(region.base)
             if ours and (region.is_copy or ours.is_copy) and not np.array_equal(region.data, ours.data):
-                return f"reaches {launch.program.describe(ours)[0]}"
+                return f"reaches {launch.program.storage.describe(ours)[0]}"
         return "reaches what printf prints" if other.output != launch.output else None
 
     for garbage in _GARBAGE:
@@ -62,5 +62,5 @@ def check_unwritten(launch: "Launch", run_again: Callable[[UnwrittenReads], "Lau
                 suspects = half if damage(UnwrittenReads(garbage, half)) else suspects[len(half) :]
             seen = launch.unwritten.found[suspects[0]]
             headline = f"{element(seen)} is read before anything has written it, and its value {effect}"
-            cure = "Shared memory starts as garbage. Have spare threads store zeros, or clear it and __syncthreads()."
+            cure = "Shared memory starts as garbage. Let spare threads store zeros, or clear it first."
             raise hazard(launch, "uninitialized", headline, [seen], cure)

@@ -52,8 +52,13 @@ class Accumulators:
             return hidden(decoder, f"stamp {register.bit.bit_length()}")
 
         is_product, copy = _is_product(instruction), _copied(instruction)
-        origin = hidden(decoder, "committed") if is_product else stamp(copy[1]) if copy and read else Immediate(0)
-        read_origin, writers = decoder.source(origin, U32), [decoder.target(stamp(each), U32) for each in written]
+        origin = (
+            hidden(decoder, "committed") if is_product else stamp(copy[1]) if copy and read else Immediate(0)
+        )
+        read_origin, writers = (
+            decoder.source(origin, U32),
+            [decoder.target(stamp(each), U32) for each in written],
+        )
         checked = [] if is_product or copy else [decoder.source(stamp(each), U32) for each in read]
         read_finished = decoder.source(hidden(decoder, "finished"), U32)
 
@@ -64,9 +69,18 @@ class Accumulators:
             for read_stamp in checked:
                 if (early := read_stamp(group) > read_finished(group)).any():
                     thread = group.threads.ids[early.argmax()]
-                    seen = [witness(batch, product, thread, "starts a wgmma"), witness(batch, instruction, thread, "uses its result")]
+                    seen = [
+                        witness(batch, product, thread, "starts a wgmma"),
+                        witness(batch, instruction, thread, "uses its result"),
+                    ]
                     cure = "Run wgmma.commit_group and wgmma.wait_group before using the accumulator."
-                    raise hazard(batch.launch, "async", "an accumulator is used while its wgmma may still be running", seen, cure)
+                    raise hazard(
+                        batch.launch,
+                        "async",
+                        "an accumulator is used while its wgmma may still be running",
+                        seen,
+                        cure,
+                    )
             value = read_origin(group) + 1 if is_product else read_origin(group)
             for write in writers:
                 write(group, value)

@@ -1,6 +1,7 @@
 """`atom` and `red`. Threads that hit one address take their turns in the order of their ids."""
 
 from collections.abc import Callable
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -14,7 +15,7 @@ from workbench.emulator.machine.groups import Group
 from workbench.emulator.machine.threads import pick, spread
 from workbench.emulator.ptx.syntax import TYPES, UNSIGNED, Array, DType
 
-Update = Callable[..., Array]
+Update = Callable[..., Any]
 
 _INTEGERS = ["s32", "u32", "s64", "u64"]
 _BITS = ["b32", "b64"]
@@ -42,7 +43,9 @@ def atomic(decoder: Decoder) -> Action:
     if element in _HALVES:
         decoder.require("noftz")
     dtype = TYPES[element]
-    lane_type = dtype if element not in _HALVES else np.dtype(ml_dtypes.bfloat16 if "bf" in element else np.float16)
+    lane_type = (
+        dtype if element not in _HALVES else np.dtype(ml_dtypes.bfloat16 if "bf" in element else np.float16)
+    )
     operands = decoder.operands(returns + 2 + (name == "cas") + has_policy)
     address, *sources = operands[returns : len(operands) - has_policy]
     port, read_address = decoder.address(address, Kind.STRONG_WRITE, space, dtype, count)
@@ -115,7 +118,7 @@ def _states(name: str, first: Array, operands: list[Array]) -> Array:
     if isinstance(update, np.ufunc):
         return update.accumulate(states, dtype=states.dtype)
     if name == "inc" and (operands[0] == operands[0][0]).all() and first[0] <= operands[0][0]:
-        return ((first.item() + np.arange(len(states))) % (operands[0].item(0) + 1)).astype(states.dtype)
+        return np.asarray((first.item() + np.arange(len(states))) % (operands[0].item(0) + 1), states.dtype)
     turn = 0
     while name != "exch" and turn < len(states) - 1:
         if name == "cas":  # skip to the next thread that succeeds

@@ -10,7 +10,7 @@ from workbench.emulator.instructions.warp import sync_warp
 from workbench.emulator.machine.batch import Batch
 from workbench.emulator.machine.flow import Waiting
 from workbench.emulator.machine.groups import Group
-from workbench.emulator.machine.threads import WARP, Threads, partition, spread
+from workbench.emulator.machine.threads import WARP, Threads, lane_bits, partition, spread
 from workbench.emulator.ptx.syntax import PREDICATE, TYPES, U32, Array, Immediate, Instruction
 
 _BARRIER_IDS = 16
@@ -71,12 +71,14 @@ class _Barriers:
         absent[everyone % batch.stride] = False
         if absent.any():
             warps = np.unique(everyone % batch.stride >> 5)
-            complete = warps[~absent.reshape(-1, WARP).any(axis=1)[warps]]
+            complete = warps[lane_bits(absent)[warps] == 0]
             if arrivals[0].count == _EVERYONE or len(complete) * WARP < arrivals[0].count:
                 return
         del self.open[block, number]
         known = [arrival.knowledge for arrival in arrivals if arrival.knowledge is not None]
-        waiting = np.sort(np.concatenate([everyone[:0], *(each.ids for each in arrivals if each.knowledge is None)]))
+        waiting = np.sort(
+            np.concatenate([everyone[:0], *(each.ids for each in arrivals if each.knowledge is None)])
+        )
         self.released[waiting] = True
         self.ayes[waiting], self.voters[waiting] = self.votes[waiting].sum(), len(waiting)
         if not known and not absent.any():
@@ -115,13 +117,17 @@ def barrier(decoder: Decoder) -> None:
         state.settle_after_exits()
         if reduction:
             ayes = state.ayes[ids]
-            write(group, ayes if reduction == "popc" else ayes > 0 if reduction == "or" else ayes == state.voters[ids])
+            write(
+                group,
+                ayes if reduction == "popc" else ayes > 0 if reduction == "or" else ayes == state.voters[ids],
+            )
         return np.asarray(state.released[ids])
 
     def arrive(group: Group) -> Waiting | None:
         batch, threads = group.batch, group.threads
         if is_plain and threads.count == batch.live_count and not batch.launch.program.has_named_barriers:
-            return batch.memory.barrier(None)
+            batch.memory.barrier(None)
+            return None
         state = batch.state(_Barriers)
         numbers, counts = read_number(group), read_count(group)
         if (numbers >= _BARRIER_IDS).any() or (counts % WARP).any():

@@ -38,20 +38,28 @@ def call(decoder: Decoder) -> Action | None:
     operands, program, instruction = list(decoder.operands(1, 2, 3, 4)), decoder.program, decoder.instruction
     results = _variables(decoder, operands.pop(0)) if isinstance(operands[0], Bundle) else []
     callee = operands[0] if operands else None
-    arguments = _variables(decoder, operands[1]) if len(operands) > 1 and isinstance(operands[1], Bundle) else []
+    arguments = (
+        _variables(decoder, operands[1]) if len(operands) > 1 and isinstance(operands[1], Bundle) else []
+    )
 
     def fits(function: Function) -> bool:
-        return _sizes(function.parameters) == _sizes(arguments) and _sizes(function.results) == _sizes(results)
+        return _sizes(function.parameters) == _sizes(arguments) and _sizes(function.results) == _sizes(
+            results
+        )
 
     if isinstance(callee, Register):
-        candidates = [each for each in program.module.functions.values() if each.body and not each.is_entry and fits(each)]
+        candidates = [
+            each
+            for each in program.module.functions.values()
+            if each.body and not each.is_entry and fits(each)
+        ]
     elif not (isinstance(callee, Symbol) and isinstance(callee.target, Function) and fits(callee.target)):
         raise decoder.malformed("expected a declared function, and arguments of its parameters' sizes")
     elif callee.target.body is None:
         return _system_call(decoder, callee.target.name, arguments)
     else:
         candidates = [callee.target]
-    by_address = {program.address_of(function): function for function in candidates}
+    by_address = {program.storage.address_of(function): function for function in candidates}
     for function in candidates:
         program.needs(function, instruction.line)
     read_callee = decoder.source(callee, U64)
@@ -62,15 +70,23 @@ def call(decoder: Decoder) -> Action | None:
         if address not in by_address or depth > MAX_CALL_DEPTH or batch.steps > batch.launch.max_steps:
             seen = [witness(batch, instruction, threads.ids[0], "makes this call")]
             if address not in by_address:
-                raise hazard(batch.launch, "out-of-bounds", "a call through a bad pointer", seen, "Check the pointer.")
+                raise hazard(
+                    batch.launch, "out-of-bounds", "a call through a bad pointer", seen, "Check the pointer."
+                )
             cure = "Check that the recursion ends."
             if depth > MAX_CALL_DEPTH:
-                raise hazard(batch.launch, "out-of-bounds", f"calls nest more than {MAX_CALL_DEPTH} deep", seen, cure)
+                raise hazard(
+                    batch.launch, "out-of-bounds", f"calls nest more than {MAX_CALL_DEPTH} deep", seen, cure
+                )
             raise hazard(batch.launch, "timeout", "the budget of steps ran out", seen, cure)
         function = by_address[address]
         for parameter, argument in zip(function.parameters, arguments, strict=True):
-            _bytes_of(group, depth, parameter)[threads.ids] = _bytes_of(group, depth - 1, argument)[threads.ids]
-        batch.schedulers.append(scheduler := Scheduler(program.blocks[function], Group(batch, threads, depth)))
+            _bytes_of(group, depth, parameter)[threads.ids] = _bytes_of(group, depth - 1, argument)[
+                threads.ids
+            ]
+        batch.schedulers.append(
+            scheduler := Scheduler(program.blocks[function], Group(batch, threads, depth))
+        )
         return function, scheduler
 
     def arrive(group: Group) -> Waiting | None:
@@ -146,6 +162,8 @@ def trap(decoder: Decoder) -> Action:
 
     def run(group: Group) -> None:
         seen = witness(group.batch, instruction, group.threads.ids[0], "runs it")
-        raise hazard(group.batch.launch, "assert", "a trap stopped the kernel", [seen], "See which check led here.")
+        raise hazard(
+            group.batch.launch, "assert", "a trap stopped the kernel", [seen], "See which check led here."
+        )
 
     return run

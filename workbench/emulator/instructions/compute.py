@@ -18,7 +18,9 @@ def arithmetic(decoder: Decoder) -> Action:
     if not instruction.operands:
         raise decoder.unsupported()
     first, *operands = instruction.operands
-    results: list[Operand] = list(first.items) if isinstance(first, Bundle) and first.bracket == "|" else [first]
+    results: list[Operand] = (
+        list(first.items) if isinstance(first, Bundle) and first.bracket == "|" else [first]
+    )
     if decoder.mnemonic in ("addc", "subc", "madc"):
         operands.append(decoder.program.hidden_register(decoder.function, "carry", PREDICATE))
     if "cc" in decoder.modifiers:
@@ -39,7 +41,11 @@ def arithmetic(decoder: Decoder) -> Action:
         for write, value in zip(writers, values if len(writers) > 1 else (values,), strict=True):
             write(group, value)
 
-    if len(results) > 1 or not isinstance(first, Register) or first.dtype.itemsize != form.results[0].itemsize:
+    if (
+        len(results) > 1
+        or not isinstance(first, Register)
+        or first.dtype.itemsize != form.results[0].itemsize
+    ):
         return run
 
     # Nearly every instruction is one of these, and the general way doubles its overhead.

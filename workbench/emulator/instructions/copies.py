@@ -15,7 +15,17 @@ from workbench.emulator.machine.flow import Action
 from workbench.emulator.machine.groups import Group
 from workbench.emulator.machine.memory import Port
 from workbench.emulator.machine.threads import spread
-from workbench.emulator.ptx.syntax import PREDICATE, TYPES, U32, U64, UNSIGNED, Address, Array, Operand, Register
+from workbench.emulator.ptx.syntax import (
+    PREDICATE,
+    TYPES,
+    U32,
+    U64,
+    UNSIGNED,
+    Address,
+    Array,
+    Operand,
+    Register,
+)
 
 _MAX_BULK_BYTES = 1 << 20
 
@@ -56,7 +66,9 @@ def _thread_copy(decoder: Decoder) -> Action:
     def run(group: Group) -> None:
         batch = group.batch
         threads, sizes = take_off(batch, group.threads.ids, bulk=False), read_limit(group)
-        table = flights.read_pieces(batch, from_port, threads, read_from(group), ~sizes * width if ignores else sizes)
+        table = flights.read_pieces(
+            batch, from_port, threads, read_from(group), ~sizes * width if ignores else sizes
+        )
         flights.write_pieces(batch, to_port, threads, read_to(group), table)
         batch.state(CommitGroups).add(threads)
 
@@ -101,7 +113,9 @@ def _bulk_copy(decoder: Decoder) -> Action:
     decoder.finish()
     operands = decoder.operands(2 + (not is_tensor) + loads + has_policy)
     in_shared, in_global = operands[:2] if loads else operands[1::-1]
-    shared_port, read_shared = decoder.address(in_shared, Kind.WRITE if loads else Kind.READ, "shared", U64, 2)
+    shared_port, read_shared = decoder.address(
+        in_shared, Kind.WRITE if loads else Kind.READ, "shared", U64, 2
+    )
     global_port = Port(decoder.instruction, Kind.READ if loads else Kind.WRITE, "global", U64, 2)
 
     def shared_addresses(group: Group) -> Array:
@@ -119,7 +133,11 @@ def _bulk_copy(decoder: Decoder) -> Action:
     def run(group: Group) -> None:
         batch = group.batch
         for pieces in cut(group):
-            ids, shared, in_global = group.threads.ids[pieces.rows], pieces.shared.view(U64), pieces.in_global.view(U64)
+            ids, shared, in_global = (
+                group.threads.ids[pieces.rows],
+                pieces.shared.view(U64),
+                pieces.in_global.view(U64),
+            )
             threads = take_off(batch, ids, bulk=True)
             if barriers is None:
                 table = flights.read_through_async_proxy(batch, port, threads, shared)
@@ -140,7 +158,9 @@ def _bulk_copy(decoder: Decoder) -> Action:
     return run
 
 
-def _linear_cutter(decoder: Decoder, address: Operand, size: Operand, shared_addresses: Callable[[Group], Array]) -> Cutter:
+def _linear_cutter(
+    decoder: Decoder, address: Operand, size: Operand, shared_addresses: Callable[[Group], Array]
+) -> Cutter:
     port, read_address = decoder.address(address, Kind.READ, "global", U64)
     read_size = decoder.source(size, U32)
 
@@ -148,9 +168,13 @@ def _linear_cutter(decoder: Decoder, address: Operand, size: Operand, shared_add
         count = group.threads.count
         sizes = spread(read_size(group), count).astype(np.int64)
         if (wrong := (sizes % CHUNK != 0) | (sizes > _MAX_BULK_BYTES)).any():
-            seen = witness(group.batch, port.instruction, group.threads.ids[wrong.argmax()], "starts this copy")
+            seen = witness(
+                group.batch, port.instruction, group.threads.ids[wrong.argmax()], "starts this copy"
+            )
             cure = f"A bulk copy's size is a multiple of {CHUNK} bytes, and fits in shared memory."
-            raise hazard(group.batch.launch, "misaligned", f"a bulk copy of {sizes[wrong][0]} bytes", [seen], cure)
+            raise hazard(
+                group.batch.launch, "misaligned", f"a bulk copy of {sizes[wrong][0]} bytes", [seen], cure
+            )
         rows = np.arange(count).repeat(sizes // CHUNK)
         within = np.arange(len(rows)) * CHUNK - (np.cumsum(sizes) - sizes)[rows]
         starts = spread(read_address(group), count).astype(np.int64) + port.offset
@@ -160,7 +184,9 @@ def _linear_cutter(decoder: Decoder, address: Operand, size: Operand, shared_add
     return cut
 
 
-def _tensor_cutter(decoder: Decoder, address: Operand, rank: int, shared_addresses: Callable[[Group], Array]) -> Cutter:
+def _tensor_cutter(
+    decoder: Decoder, address: Operand, rank: int, shared_addresses: Callable[[Group], Array]
+) -> Cutter:
     if not isinstance(address, Address) or len(address.coordinates) != rank:
         raise decoder.malformed(f"expected [tensor map, {{{rank} coordinates}}]")
     read_maps = tensor_maps.reader(decoder, Address(address.base, address.offset), None)

@@ -69,12 +69,18 @@ class Fences:
 
 def _places(span: Span, unit: int) -> Array:
     # Shared memory has a copy for each block of the batch, which may reach past the next region's base.
-    offsets = (spread(span.index, span.threads.count) + span.delta) * unit
-    return offsets + span.region.base if span.region.space == "global" else -(offsets << 20 | span.region.base >> 10 & 0xFFFFF)
+    offsets: Array = (spread(span.index, span.threads.count) + span.delta) * unit
+    return (
+        offsets + span.region.base
+        if span.region.space == "global"
+        else -(offsets << 20 | span.region.base >> 10 & 0xFFFFF)
+    )
 
 
 def _by_block(blocks: Array, rows: Array, local: bool) -> list[tuple[int, Array]]:
-    return [(block, rows[part]) for block, part in partition(blocks[rows])] if local else [(_EVERY_BLOCK, rows)]
+    return (
+        [(block, rows[part]) for block, part in partition(blocks[rows])] if local else [(_EVERY_BLOCK, rows)]
+    )
 
 
 def synchronise(batch: Batch, span: Span, unit: int, reads: bool, writes: bool) -> None:

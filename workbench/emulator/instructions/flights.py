@@ -33,7 +33,9 @@ class CommitGroups:
 
     def add(self, threads: Threads, only_reads: bool = False) -> None:
         if self.batch.launch.finds_races and threads.flight:
-            self.pending.append(_Pending(threads.flight, threads.ids, self.committed[threads.ids], only_reads))
+            self.pending.append(
+                _Pending(threads.flight, threads.ids, self.committed[threads.ids], only_reads)
+            )
 
     def commit(self, threads: Threads) -> None:
         self.committed[threads.ids] += 1
@@ -74,14 +76,24 @@ def end_with_phase(flight: Flight, entries: Array, barrier: Mbarrier) -> None:
     flight.agents[entries], flight.done[entries] = barrier.agent, barrier.phase
 
 
-def _bytewise(port: Port, threads: Threads, addresses: Array, sizes: Array) -> tuple[Port, Threads, Array, Array, Array]:
+def _bytewise(
+    port: Port, threads: Threads, addresses: Array, sizes: Array
+) -> tuple[Port, Threads, Array, Array, Array]:
     width = port.dtype.itemsize * port.count
     rows, places = np.nonzero((np.arange(width) < sizes[:, None]) & (sizes < width)[:, None])
-    return replace(port, dtype=U8, count=1), threads.select(rows), addresses[rows] + places.astype(addresses.dtype), rows, places
+    return (
+        replace(port, dtype=U8, count=1),
+        threads.select(rows),
+        addresses[rows] + places.astype(addresses.dtype),
+        rows,
+        places,
+    )
 
 
-def read_pieces(batch: Batch, port: Port, threads: Threads, addresses: Array, sizes: Array | None = None) -> Array:
-    """[entry, byte]: a piece as wide as `port` from each address. Past its size a piece is zeros, and unread."""
+def read_pieces(
+    batch: Batch, port: Port, threads: Threads, addresses: Array, sizes: Array | None = None
+) -> Array:
+    """[entry, byte]: a piece as wide as `port` from each address. Past its size it is zeros, unread."""
     width, addresses = port.dtype.itemsize * port.count, spread(addresses, threads.count)
     table = np.zeros((threads.count, port.count), port.dtype)
     whole: Array | slice = slice(None)
@@ -98,7 +110,9 @@ def read_pieces(batch: Batch, port: Port, threads: Threads, addresses: Array, si
     return table.view(U8)
 
 
-def write_pieces(batch: Batch, port: Port, threads: Threads, addresses: Array, table: Array, sizes: Array | None = None) -> None:
+def write_pieces(
+    batch: Batch, port: Port, threads: Threads, addresses: Array, table: Array, sizes: Array | None = None
+) -> None:
     if sizes is not None and (sizes < table.shape[1]).any():
         byte_port, writers, byte_addresses, rows, places = _bytewise(port, threads, addresses, sizes)
         if writers.count:
@@ -118,7 +132,9 @@ def read_through_async_proxy(batch: Batch, port: Port, threads: Threads, address
             unfenced = stored_at > batch.state(Fences).proxy_time[span.threads.blocks]
             if unfenced.any():
                 seen = batch.memory.witness(port, span, unfenced.argmax())
-                headline = f"{element(seen)} was written by an ordinary store, which this instruction may not see yet"
-                cure = "Run fence.proxy.async in the writing threads, after their stores and before the barrier."
+                headline = f"{element(seen)} comes from an ordinary store, which this may not see yet"
+                cure = (
+                    "Run fence.proxy.async in the writing threads, after their stores and before the barrier."
+                )
                 raise hazard(batch.launch, "async", headline, [seen], cure)
     return table

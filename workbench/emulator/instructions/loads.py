@@ -32,7 +32,9 @@ def load(decoder: Decoder) -> Action:
     writers = [decoder.target(item, dtype) for item in decoder.items(target, count)]
     if space == "param" and (direct := _load_kernel_parameter(decoder, address, dtype, writers)):
         return direct
-    port, read_address = decoder.address(address, Kind.STRONG_READ if strong else Kind.READ, space, dtype, count)
+    port, read_address = decoder.address(
+        address, Kind.STRONG_READ if strong else Kind.READ, space, dtype, count
+    )
     decoder.polls = strong
 
     def run(group: Group) -> None:
@@ -46,9 +48,15 @@ def load(decoder: Decoder) -> Action:
     return run
 
 
-def _load_kernel_parameter(decoder: Decoder, address: Operand, dtype: DType, writers: list[Writer]) -> Action | None:
+def _load_kernel_parameter(
+    decoder: Decoder, address: Operand, dtype: DType, writers: list[Writer]
+) -> Action | None:
     parameters = decoder.program.parameters
-    if not (isinstance(address, Address) and isinstance(address.base, Symbol) and address.base.target in parameters):
+    if not (
+        isinstance(address, Address)
+        and isinstance(address.base, Symbol)
+        and address.base.target in parameters
+    ):
         return None
     number, start = parameters.index(address.base.target), address.base.offset + address.offset
     if not 0 <= start <= parameters[number].size - dtype.itemsize * len(writers):

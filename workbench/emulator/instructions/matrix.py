@@ -1,4 +1,4 @@
-"""Warp-wide matrix instructions. In an 8×8 fragment, lane l holds elements 2(l % 4) and the next of row l / 4."""
+"""Warp-wide matrix instructions. In an 8×8 fragment, lane l holds pair l % 4 of row l / 4."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,9 @@ def _transposed(matrices: Array) -> Array:
     return np.ascontiguousarray(matrices.swapaxes(-1, -2))
 
 
-def _row_access(decoder: Decoder, address: Operand, kind: Kind) -> tuple[int, Port, Callable[[Group], tuple[Threads, Array]]]:
+def _row_access(
+    decoder: Decoder, address: Operand, kind: Kind
+) -> tuple[int, Port, Callable[[Group], tuple[Threads, Array]]]:
     """Lanes 8i to 8i + 7 give the addresses of the 16-byte rows of matrix i."""
     decoder.require("m8n8")
     decoder.require("b16")
@@ -91,7 +93,10 @@ def multiply(decoder: Decoder) -> Action:
         raise UnsupportedInstruction(str(refusal), instruction.ptx_line) from None
     target, *sources = (decoder.items(*pair) for pair in zip(decoder.operands(4), form.counts, strict=True))
     writers = [decoder.target(item, form.dtypes[0]) for item in target]
-    readers = [[decoder.source(item, dtype) for item in items] for items, dtype in zip(sources, form.dtypes[1:], strict=True)]
+    readers = [
+        [decoder.source(item, dtype) for item in items]
+        for items, dtype in zip(sources, form.dtypes[1:], strict=True)
+    ]
     decoder.cost = 30
 
     def run(group: Group) -> None:

@@ -51,10 +51,14 @@ class _Table(dict[tuple[int, int], Mbarrier]):
 
 def _keys(span: Span) -> list[tuple[tuple[int, int], Array]]:
     found = partition(spread(span.index, span.threads.count) + span.delta)
-    return [((span.region.base, place), rows if span.rows is None else span.rows[rows]) for place, rows in found]
+    return [
+        ((span.region.base, place), rows if span.rows is None else span.rows[rows]) for place, rows in found
+    ]
 
 
-def mbarrier_operand(decoder: Decoder, address: Operand, space: str | None) -> Callable[[Group], Iterator[tuple[Mbarrier, Array]]]:
+def mbarrier_operand(
+    decoder: Decoder, address: Operand, space: str | None
+) -> Callable[[Group], Iterator[tuple[Mbarrier, Array]]]:
     """Gives each mbarrier that a group names, with the rows of the threads that name it."""
     port, read_address = decoder.address(address, Kind.STRONG_READ, space, U64)
     decoder.cost = 30
@@ -68,14 +72,18 @@ def mbarrier_operand(decoder: Decoder, address: Operand, space: str | None) -> C
                 if key not in table:
                     seen = batch.memory.witness(port, span, 0)
                     cure = "Let one thread run mbarrier.init, then __syncthreads(), before any other use."
-                    raise hazard(batch.launch, "uninitialized", "an mbarrier is used before its init", [seen], cure)
+                    raise hazard(
+                        batch.launch, "uninitialized", "an mbarrier is used before its init", [seen], cure
+                    )
                 yield table[key], rows
 
     return each
 
 
 def mbarrier(decoder: Decoder) -> Action | None:
-    operation = decoder.require("init", "inval", "arrive", "arrive_drop", "expect_tx", "complete_tx", "test_wait", "try_wait")
+    operation = decoder.require(
+        "init", "inval", "arrive", "arrive_drop", "expect_tx", "complete_tx", "test_wait", "try_wait"
+    )
     space = decoder.take_space(*SHARED)
     decoder.require("b64")
     if operation in ("init", "inval"):
@@ -163,6 +171,8 @@ def _wait(decoder: Decoder, space: str | None, blocks: bool) -> Action | None:
 
     if not blocks:
         return run
-    waiting = Waiting(lambda group: test(group) | group.batch.timed_waits_expire, "waits for an mbarrier's phase")
+    waiting = Waiting(
+        lambda group: test(group) | group.batch.timed_waits_expire, "waits for an mbarrier's phase"
+    )
     decoder.arrive = lambda group: None if test(group).all() else waiting
     return None

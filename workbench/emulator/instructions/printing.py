@@ -11,7 +11,9 @@ from workbench.emulator.machine.regions import round_up
 from workbench.emulator.machine.threads import Threads
 from workbench.emulator.ptx.syntax import U8, U64, Instruction
 
-_CONVERSION = re.compile(r"%([-+ #0]*(?:\d{1,4}|\*)?(?:\.(?:\*|\d{0,4}))?)(hh|h|ll|l|z|t|j)?([diuoxXcpsfFeEgGaA%])")
+_CONVERSION = re.compile(
+    r"%([-+ #0]*(?:\d{1,4}|\*)?(?:\.(?:\*|\d{0,4}))?)(hh|h|ll|l|z|t|j)?([diuoxXcpsfFeEgGaA%])"
+)
 _INTEGER_BITS = {"hh": 8, "h": 16, None: 32}
 _MAX_TEXT_BYTES = 4096
 
@@ -47,7 +49,9 @@ def formatted(memory: Memory, instruction: Instruction, thread: int, template: i
             return "%"
         if letter in "sp":
             address = integer(8) & (1 << 64) - 1
-            text = text_at(memory, instruction, thread, address) if letter == "s" and address else hex(address)
+            text = (
+                text_at(memory, instruction, thread, address) if letter == "s" and address else hex(address)
+            )
             return f"%{flags}s" % text
         if letter in "fFeEgGaA":
             number: float = struct.unpack("<d", take(8))[0]

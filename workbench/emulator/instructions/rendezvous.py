@@ -36,7 +36,9 @@ class _Meetings:
     def join(self, key: object, threads: Threads, operands: list[Array]) -> _Meeting:
         if key not in self.open:
             flags = np.zeros((2, self.slots), np.bool_)
-            self.open[key] = _Meeting(flags[0], flags[1], [np.zeros(self.slots, a.dtype) for a in operands], [])
+            self.open[key] = _Meeting(
+                flags[0], flags[1], [np.zeros(self.slots, a.dtype) for a in operands], []
+            )
         meeting = self.open[key]
         meeting.waiting[threads.ids], meeting.served[threads.ids] = True, False
         for held, values in zip(meeting.operands, operands, strict=True):
@@ -58,9 +60,11 @@ def warp_operation(
         everyone = len(masks) == 1 and masks.item() == FULL_MASK
         if not everyone and not (named := masks >> threads.lanes & 1).all():
             row = named.argmin()
-            action = f"is lane {threads.lanes[row]}, but passes the mask {spread(masks, threads.count)[row]:#010x}"
+            action = (
+                f"is lane {threads.lanes[row]}, but passes the mask {spread(masks, threads.count)[row]:#010x}"
+            )
             seen = witness(batch, instruction, threads.ids[row], action)
-            cure = "A mask names lanes of the whole warp, whatever the width: use 0xffffffff if all of them call."
+            cure = "A mask names lanes of the whole warp, whatever the width: use 0xffffffff if all call."
             raise hazard(batch.launch, "barrier", "a warp operation's mask omits its caller", [seen], cure)
         if threads.whole_warps or not _missing(batch, threads, masks, threads.present).any():
             for write, values in zip(writers, operation(batch, threads, masks, *operands), strict=False):
@@ -87,7 +91,9 @@ def _serve(batch: Batch, meeting: _Meeting, operation: Operation) -> None:
     if not meeting.waiting.any():
         return
     waiting = Threads(np.flatnonzero(meeting.waiting), batch.stride)
-    missing = _missing(batch, waiting, meeting.operands[0][waiting.ids], lane_bits(meeting.waiting)[waiting.warps])
+    missing = _missing(
+        batch, waiting, meeting.operands[0][waiting.ids], lane_bits(meeting.waiting)[waiting.warps]
+    )
     if missing.all():
         return
     ready = waiting.select(missing == 0)
@@ -103,7 +109,7 @@ def aligned(decoder: Decoder, run: Action, warps: int = 1) -> Action:
     decoder.require("sync")
     decoder.require("aligned")
     instruction, size = decoder.instruction, warps * WARP
-    what = f"waits at {decoder.mnemonic}, which all {size} threads of a {'warp' if warps == 1 else 'warpgroup'} must run"
+    what = f"waits at {decoder.mnemonic}, which {size} threads must run together"
 
     def is_whole(threads: Threads) -> bool:
         return threads.whole_warps if warps == 1 else threads.whole_warpgroups

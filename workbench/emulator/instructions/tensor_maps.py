@@ -57,15 +57,17 @@ class Tensor:
     def problem(self, rank: int, corners: Array, shared: Array) -> str | None:
         fields = self.fields
         if rank != self.rank or not self.box.all() or self.box.max() > _MAX_BOX:
-            return f"The operand is not a tensor map of rank {rank} with a box of 1 to {_MAX_BOX} elements a side."
-        plain = not (fields["interleave_layout"] or fields["fill_mode"] or (fields["element_stride"][:rank] != 1).any())
+            return f"The operand is no tensor map of rank {rank} with box sides of 1 to {_MAX_BOX}."
+        plain = not (
+            fields["interleave_layout"] or fields["fill_mode"] or (fields["element_stride"][:rank] != 1).any()
+        )
         if not (plain and self.itemsize and fields["swizzle_mode"] < len(SWIZZLES)):
-            return "The emulator does not implement interleaving, element strides, NaN fill, or ftz and tf32 types."
+            return "The emulator has no interleaving, element strides, NaN fill, or ftz and tf32 types."
         row_bytes, swizzle = self.box[0] * self.itemsize, SWIZZLES[fields["swizzle_mode"]]
         if swizzle not in (0, row_bytes):
-            return f"The emulator needs the box's rows ({row_bytes} bytes) to be as wide as the swizzle ({swizzle})."
+            return f"The emulator needs box rows ({row_bytes} bytes) as wide as the swizzle ({swizzle})."
         if row_bytes % CHUNK or (self.strides % CHUNK).any() or (corners[:, 0] * self.itemsize % CHUNK).any():
-            return f"The box's rows, the tensor's strides and the innermost coordinate must be multiples of {CHUNK} bytes."
+            return f"Box rows, strides and the innermost coordinate must be multiples of {CHUNK} bytes."
         if (shared % 128).any():
             return "The shared address must be a multiple of 128 bytes."
         return None
@@ -73,7 +75,9 @@ class Tensor:
     def pieces(self, corners: Array, shared: Array) -> tuple[Array, Array, Array]:
         """[box, piece]: shared address, global address, and how many of its bytes lie inside the tensor."""
         dims = self.fields["global_dim"].astype(np.int64)
-        *outer, chunk = np.indices((*self.box[:0:-1], self.box[0] * self.itemsize // CHUNK)).reshape(self.rank, -1)
+        *outer, chunk = np.indices((*self.box[:0:-1], self.box[0] * self.itemsize // CHUNK)).reshape(
+            self.rank, -1
+        )
         byte = corners[:, :1] * self.itemsize + chunk * CHUNK
         sizes = np.clip(dims[0] * self.itemsize - byte, 0, CHUNK) * (byte >= 0)
         in_global = byte + self.fields["global_address"].astype(np.int64)
@@ -100,7 +104,9 @@ def reader(decoder: Decoder, address: Operand, space: str | None) -> Reader:
 
 
 def edit(decoder: Decoder) -> Action:
-    return _replace(decoder) if decoder.require("replace", "cp_fenceproxy") == "replace" else _publish(decoder)
+    return (
+        _replace(decoder) if decoder.require("replace", "cp_fenceproxy") == "replace" else _publish(decoder)
+    )
 
 
 def _replace(decoder: Decoder) -> Action:
@@ -114,11 +120,19 @@ def _replace(decoder: Decoder) -> Action:
     start, read_address = decoder.address(address, Kind.WRITE, decoder.take_space("global", *SHARED), dtype)
     port = Port(start.instruction, start.kind, start.space, dtype, 1, start.offset + offset)
     read_value = decoder.source(value, dtype)
-    return lambda group: group.batch.memory.store(port, group.threads, read_address(group), [read_value(group)])
+    return lambda group: group.batch.memory.store(
+        port, group.threads, read_address(group), [read_value(group)]
+    )
 
 
 def _publish(decoder: Decoder) -> Action:
-    for options in (("global",), SHARED, ("tensormap::generic",), ("release",), ("cta", "cluster", "gpu", "sys")):
+    for options in (
+        ("global",),
+        SHARED,
+        ("tensormap::generic",),
+        ("release",),
+        ("cta", "cluster", "gpu", "sys"),
+    ):
         decoder.require(*options)
     target, source, size = decoder.operands(3)
     decoder.constant(size, SIZE)

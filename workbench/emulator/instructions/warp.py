@@ -38,9 +38,13 @@ def shuffle(decoder: Decoder) -> None:
     decoder.require("b32")
     mode, instruction = decoder.require("up", "down", "bfly", "idx"), decoder.instruction
     targets, value, operand, control, mask = decoder.operands(5)
-    writers = [decoder.target(*pair) for pair in zip(decoder.items(targets, 1, 2), (U32, PREDICATE), strict=False)]
+    writers = [
+        decoder.target(*pair) for pair in zip(decoder.items(targets, 1, 2), (U32, PREDICATE), strict=False)
+    ]
 
-    def operation(batch: Batch, threads: Threads, masks: Array, value: Array, operand: Array, control: Array) -> list[Array]:
+    def operation(
+        batch: Batch, threads: Threads, masks: Array, value: Array, operand: Array, control: Array
+    ) -> list[Array]:
         table = threads.by_warp(value)
         if threads.whole_warps and len(operand) == len(control) == 1:  # one route serves every warp
             route, in_range = _source_lanes(mode, _LANES, operand, control)
@@ -74,7 +78,9 @@ def vote(decoder: Decoder) -> None:
         some, every = ballot != 0, ballot == _members(threads, masks)
         return [{"any": some, "all": every, "uni": every | ~some}[mode]]
 
-    warp_operation(decoder, mask, [decoder.source(source, PREDICATE)], [decoder.target(target, dtype)], operation)
+    warp_operation(
+        decoder, mask, [decoder.source(source, PREDICATE)], [decoder.target(target, dtype)], operation
+    )
 
 
 def match(decoder: Decoder) -> None:
@@ -116,7 +122,9 @@ def elect(decoder: Decoder) -> None:
         leader = np.bitwise_count(~members & members - 1).astype(U32)
         return [leader, leader == threads.lanes]
 
-    writers = [decoder.target(*pair) for pair in zip(decoder.items(targets, 2), (U32, PREDICATE), strict=True)]
+    writers = [
+        decoder.target(*pair) for pair in zip(decoder.items(targets, 2), (U32, PREDICATE), strict=True)
+    ]
     warp_operation(decoder, mask, [], writers, operation)
 
 

@@ -22,7 +22,18 @@ from workbench.emulator.machine.flow import Action
 from workbench.emulator.machine.groups import Group
 from workbench.emulator.machine.memory import Port
 from workbench.emulator.machine.threads import Flight, Threads, spread
-from workbench.emulator.ptx.syntax import PREDICATE, TYPES, U8, U32, U64, Array, Bundle, Immediate, Operand, Register
+from workbench.emulator.ptx.syntax import (
+    PREDICATE,
+    TYPES,
+    U8,
+    U32,
+    U64,
+    Array,
+    Bundle,
+    Immediate,
+    Operand,
+    Register,
+)
 
 WARPGROUP = 128
 _ROWS = 64
@@ -75,7 +86,11 @@ def wgmma(decoder: Decoder) -> Action:
         counts = np.maximum(read_finished(group), np.maximum(read_committed(group), left) - left)
         write_finished(group, counts)
         if batch.launch.finds_races:
-            pairs = zip(batch.state(_TensorCores).of(threads).tolist(), _per_warpgroup(counts, threads).tolist(), strict=True)
+            pairs = zip(
+                batch.state(_TensorCores).of(threads).tolist(),
+                _per_warpgroup(counts, threads).tolist(),
+                strict=True,
+            )
             numbers = [batch.launch.history.add(Knowledge(facts={agent: count})) for agent, count in pairs]
             batch.ordering.acquire(threads.ids, np.repeat(numbers, WARPGROUP))
 
@@ -89,7 +104,7 @@ def _numbers(raw: Array, element: str) -> Array:
 
 
 def _chunk_addresses(descriptors: Array, rows: int, transposed: bool) -> Array:
-    """[warpgroup, ...]: the addresses of a tile's 16-byte chunks; [row, 2], or [16, row / 8] if transposed."""
+    """[warpgroup, ...]: where a tile's 16-byte chunks are; [row, 2], or [16, row / 8] if transposed."""
     start, leading, stride = ((descriptors[:, None, None] >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
     span = _SWIZZLES[descriptors[0] >> 62 & 3]
     line, chunk = np.ogrid[:16, : rows // 8] if transposed else np.ogrid[:rows, :2]
@@ -97,13 +112,20 @@ def _chunk_addresses(descriptors: Array, rows: int, transposed: bool) -> Array:
         down, across = (leading, stride) if transposed else (stride, leading)
         return np.asarray(start + line % 8 * CHUNK + line // 8 * down + chunk * across)
     per_line = span // CHUNK
-    linear = start + line % 8 * span + line // 8 * stride + chunk % per_line * CHUNK + chunk // per_line * leading
+    linear = (
+        start + line % 8 * span + line // 8 * stride + chunk % per_line * CHUNK + chunk // per_line * leading
+    )
     return swizzled(linear, span)
 
 
-def _shared_tile(decoder: Decoder, descriptor: Operand, rows: int, element: str, transposed: bool) -> Callable[[Group], Array]:
+def _shared_tile(
+    decoder: Decoder, descriptor: Operand, rows: int, element: str, transposed: bool
+) -> Callable[[Group], Array]:
     """Reads [warpgroup, row, k] through a matrix descriptor."""
-    read_descriptor, read_committed = decoder.source(descriptor, TYPES["s64"]), decoder.source(hidden(decoder, "committed"), U32)
+    read_descriptor, read_committed = (
+        decoder.source(descriptor, TYPES["s64"]),
+        decoder.source(hidden(decoder, "committed"), U32),
+    )
     port = Port(decoder.instruction, Kind.READ, "shared", U64, 2)
     decoder.program.reads_through_async_proxy = True
 
@@ -113,14 +135,22 @@ def _shared_tile(decoder: Decoder, descriptor: Operand, rows: int, element: str,
         if len(given) > 1 and (given.reshape(-1, WARPGROUP) != descriptors[:, None]).any():
             seen = witness(batch, port.instruction, threads.ids[0], "issues it")
             cure = "Compute the descriptor from the warpgroup's number, not from the warp's or the thread's."
-            raise hazard(batch.launch, "barrier", "threads of a warpgroup give different descriptors", [seen], cure)
+            raise hazard(
+                batch.launch, "barrier", "threads of a warpgroup give different descriptors", [seen], cure
+            )
         if (descriptors >> 49 & 7).any() or (descriptors >> 62 != descriptors[0] >> 62).any():
-            raise decoder.unsupported("a descriptor's base offset, or a swizzle that differs between warpgroups,")
+            raise decoder.unsupported(
+                "a descriptor's base offset, or a swizzle that differs between warpgroups,"
+            )
         addresses, pieces = _chunk_addresses(descriptors, rows, transposed), rows * 2
         ids = (threads.ids[::WARPGROUP, None] + np.arange(pieces) * WARPGROUP // pieces).ravel()
         groups = _per_warpgroup(read_committed(group), threads).astype(np.int64)
-        flight = Flight(batch.state(_TensorCores).of(threads).repeat(pieces), groups.repeat(pieces), bulk=True)
-        raw = read_through_async_proxy(batch, port, Threads(ids, batch.stride, flight), addresses.ravel().view(U64))
+        flight = Flight(
+            batch.state(_TensorCores).of(threads).repeat(pieces), groups.repeat(pieces), bulk=True
+        )
+        raw = read_through_async_proxy(
+            batch, port, Threads(ids, batch.stride, flight), addresses.ravel().view(U64)
+        )
         tile = _numbers(raw, element).reshape(*addresses.shape[:2], -1)
         return tile.swapaxes(1, 2) if transposed else tile
 
@@ -128,11 +158,13 @@ def _shared_tile(decoder: Decoder, descriptor: Operand, rows: int, element: str,
 
 
 def _from_fragments(registers: list[Array], threads: Threads) -> Array:
-    """[warpgroup, row, column]. Registers come in pairs, eight rows apart; a lane's values sit side by side."""
+    """[warpgroup, row, column]. Registers come in pairs, eight rows apart; lanes sit side by side."""
     table = np.stack([spread(each, threads.count) for each in registers])
     # [column block, row half, warpgroup, warp, lane / 4, lane % 4]
-    return table.reshape(-1, 2, threads.count // WARPGROUP, 4, 8, 4).transpose(2, 3, 1, 4, 0, 5).reshape(
-        threads.count // WARPGROUP, _ROWS, -1
+    return (
+        table.reshape(-1, 2, threads.count // WARPGROUP, 4, 8, 4)
+        .transpose(2, 3, 1, 4, 0, 5)
+        .reshape(threads.count // WARPGROUP, _ROWS, -1)
     )
 
 
@@ -142,8 +174,14 @@ def _multiply(decoder: Decoder) -> Action:
         raise decoder.unsupported()
     columns, depth, (result, a_type, b_type) = int(form[1]), int(form[2]), form.groups()[2:]
     itemsize, is_integer = _ELEMENTS[a_type].itemsize, result == "s32"
-    legal = columns in range(8, 257, 8) and depth * itemsize == _K_BYTES and (a_type == b_type or itemsize == 1)
-    if not (legal and _ELEMENTS[b_type].itemsize == itemsize and is_integer == (a_type[1:] == "8") == (b_type[1:] == "8")):
+    legal = (
+        columns in range(8, 257, 8) and depth * itemsize == _K_BYTES and (a_type == b_type or itemsize == 1)
+    )
+    if not (
+        legal
+        and _ELEMENTS[b_type].itemsize == itemsize
+        and is_integer == (a_type[1:] == "8") == (b_type[1:] == "8")
+    ):
         raise decoder.unsupported()
     decoder.modifiers = [each for each in decoder.modifiers if each in ("sync", "aligned")]
 
@@ -152,7 +190,9 @@ def _multiply(decoder: Decoder) -> Action:
     flips = (2 - in_registers) * (itemsize == 2)
     target, a, b, keep, *options = decoder.operands(4 + 2 * (not is_integer) + flips)
     sign = 1 if is_integer else decoder.constant(options[0], 1, -1) * decoder.constant(options[1], 1, -1)
-    flip_a, flip_b = (bool(decoder.constant(each, 0, 1)) for each in [Immediate(0), Immediate(0), *options[2:]][-2:])
+    flip_a, flip_b = (
+        bool(decoder.constant(each, 0, 1)) for each in [Immediate(0), Immediate(0), *options[2:]][-2:]
+    )
     read_b = _shared_tile(decoder, b, columns, b_type, flip_b)
     if in_registers:
         a_readers = [decoder.source(item, U32) for item in decoder.items(a, 4)]
@@ -175,16 +215,32 @@ def _multiply(decoder: Decoder) -> Action:
         batch, threads = group.batch, group.threads
         if batch.launch.finds_races and not read_fenced(group).all():
             seen = witness(batch, instruction, threads.ids[0], "issues it")
-            raise hazard(batch.launch, "async", "a wgmma with no wgmma.fence before it", [seen], "Run wgmma.fence first.")
+            raise hazard(
+                batch.launch,
+                "async",
+                "a wgmma with no wgmma.fence before it",
+                [seen],
+                "Run wgmma.fence first.",
+            )
         product = read_a(group) @ read_b(group).swapaxes(1, 2)
         # To [column block, row half, pair, thread], the order of the accumulator's registers.
-        product = product.reshape(-1, 4, 2, 8, columns // 8, 4, 2).transpose(4, 2, 6, 0, 1, 3, 5).reshape(-1, 2, threads.count)
+        product = (
+            product.reshape(-1, 4, 2, 8, columns // 8, 4, 2)
+            .transpose(4, 2, 6, 0, 1, 3, 5)
+            .reshape(-1, 2, threads.count)
+        )
         held = np.stack([spread(read(group), threads.count) for read in readers]).view(dtype)
         if per_register == 2:
             product = product.swapaxes(1, 2)
-        before = held if (keeps := read_keep(group)).all() else np.where(keeps.repeat(per_register if len(keeps) > 1 else 1), held, 0)
+        before = (
+            held
+            if (keeps := read_keep(group)).all()
+            else np.where(keeps.repeat(per_register if len(keeps) > 1 else 1), held, 0)
+        )
         total = before + sign * product.reshape(held.shape)
-        for write, values in zip(writers, (total.astype(np.int64) if is_integer else total).astype(dtype).view(U32), strict=True):
+        for write, values in zip(
+            writers, (total.astype(np.int64) if is_integer else total).astype(dtype).view(U32), strict=True
+        ):
             write(group, values)
         if batch.launch.profiler:
             batch.launch.profiler.counters(instruction).tensor_flops += columns * depth * threads.count

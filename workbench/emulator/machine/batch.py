@@ -27,7 +27,7 @@ def padded(threads: int) -> int:
 def _coordinate(linear: Array, dims: Dim3, axis: int) -> Array:
     if dims[axis] == 1:
         return np.zeros(1, U32)
-    return (linear // prod(dims[:axis]) % dims[axis]).astype(U32)
+    return np.asarray(linear // prod(dims[:axis]) % dims[axis], U32)
 
 
 @lru_cache(maxsize=8)
@@ -76,6 +76,12 @@ SPECIAL_REGISTERS: dict[str, Callable[["Batch"], Any]] = {
 
 
 class Batch:
+    launch: "Launch"
+    threads: Threads
+    first_block: int
+    blocks: int
+    stride: int
+
     def __init__(self, launch: "Launch", first_block: int, blocks: int) -> None:
         self.launch = launch
         self.memory = launch.memory

@@ -92,7 +92,7 @@ def _reverse_postorder(entry: Block) -> list[Block]:
     seen, finished = {entry}, []
     stack = [(entry, reversed(entry.successors))]
     while stack:
-        block, successors = stack[-1]
+        _, successors = stack[-1]
         following = next((each for each in successors if each not in seen), None)
         if following is None:
             finished.append(stack.pop()[0])

@@ -34,6 +34,10 @@ class Shape:
 
 
 class Launch:
+    grid: Dim3
+    block: Dim3
+    dynamic_shared_bytes: int
+
     def __init__(
         self,
         program: "Program",
@@ -52,7 +56,9 @@ class Launch:
         self.published: dict[tuple[int, int], int] = {}  # (place, block or all) -> Knowledge left there
         self.effects = 0  # rises whenever something outside the registers changes
         self.output: list[str] = []
-        regions = placement.regions() + program.variable_regions(placement.parameters, shape.dynamic_shared_bytes)
+        regions = placement.regions() + program.storage.regions(
+            placement.parameters, shape.dynamic_shared_bytes
+        )
         for region in regions:
             if finds_races and region.base in program.read_then_written:
                 region.log = AccessLog(region.size)
@@ -60,7 +66,9 @@ class Launch:
 
     def run(self) -> None:
         program, memory, total = self.program, self.memory, prod(self.grid)
-        block_bytes = program.static_shared_bytes + self.dynamic_shared_bytes + program.local_bytes * self.stride
+        block_bytes = (
+            program.static_shared_bytes + self.dynamic_shared_bytes + program.local_bytes * self.stride
+        )
         threads = RESIDENT_THREADS if program.may_wait_for_blocks else BATCH_THREADS
         most = max(1, min(threads // self.stride, _BATCH_BYTES // max(block_bytes, 1)))
         with np.errstate(all="ignore"):

@@ -65,7 +65,9 @@ class Memory:
     def _sort_regions(self) -> None:
         self.regions.sort(key=lambda region: region.base)
         # An address between two regions is taken as an overrun of the nearer.
-        self._borders = [(a.base + a.size + b.base) // 2 for a, b in zip(self.regions, self.regions[1:], strict=False)]
+        self._borders = [
+            (a.base + a.size + b.base) // 2 for a, b in zip(self.regions, self.regions[1:], strict=False)
+        ]
 
     def begin(self, batch: "Batch") -> None:
         self.batch, launch = batch, self.launch
@@ -87,14 +89,17 @@ class Memory:
         if (region := self.frames.get((depth, variable))) is None:
             self._layout = self._layout or Layout()
             base = self._layout.place("local", variable.size)
-            region = self.frames[depth, variable] = Region("local", base, variable.size, variable, np.empty(0))
+            region = self.frames[depth, variable] = Region(
+                "local", base, variable.size, variable, np.empty(0)
+            )
             region.allocate(self.batch.slots)
             self.regions.append(region)
             self._sort_regions()
         return region
 
     def load(self, port: Port, threads: Threads, addresses: Array) -> list[Array]:
-        dtype, results = port.dtype, []
+        dtype = port.dtype
+        results: list[Array] = []
         for span in self.locate(port, threads, addresses):
             self.touch(port, span)
             view, index, delta = span.region.view(dtype), span.index, span.delta
@@ -159,14 +164,18 @@ class Memory:
         """The slow way, for an access that spans several regions or leaves one."""
         generic = (addresses + WINDOWS.get(port.space or "", 0)).view(np.int64)
         spans = []
-        for number, rows in partition(np.searchsorted(self._borders, spread(generic, threads.count), "right")):
+        for number, rows in partition(
+            np.searchsorted(self._borders, spread(generic, threads.count), "right")
+        ):
             region, part = self.regions[number], threads.select(rows)
             offsets = pick(generic, rows) - region.base
             outside = (offsets < 0) | (offsets > region.size - port.dtype.itemsize * port.count)
             if port.space not in (None, region.space):
                 outside[:] = True
             if outside.any():
-                raise self._out_of_bounds(port, region, part.ids[outside.argmax()], offsets.item(outside.argmax()))
+                raise self._out_of_bounds(
+                    port, region, part.ids[outside.argmax()], offsets.item(outside.argmax())
+                )
             (span,) = self.locate(port, part, pick(addresses, rows) - (port.offset & (1 << 64) - 1))
             spans.append(Span(region, part, span.index, rows=rows))
         return spans
@@ -186,7 +195,9 @@ class Memory:
         if (log := region.log) is not None:
             order, now = self.batch.ordering.order, launch.history.tick()
             width = unit * port.count
-            record = Record(port.instruction, kind, span.threads, span.index, span.delta, unit, width, values, order, now)
+            record = Record(
+                port.instruction, kind, span.threads, span.index, span.delta, unit, width, values, order, now
+            )
             if log.add(record):
                 self.check_races([region])
                 log.thin()
@@ -201,7 +212,9 @@ class Memory:
             raise reports.hazard(self.launch, "out-of-bounds", headline, [seen], "Write to a global array.")
         if not region.writeable:
             name, line = self.witness(port, span, 0).array, port.instruction.line
-            raise ValueError(f"line {line} writes to {name}, which is a read-only array; pass a writeable one")
+            raise ValueError(
+                f"line {line} writes to {name}, which is a read-only array; pass a writeable one"
+            )
         if self.launch.finds_races and region.log is None:
             if region.was_read:
                 raise ReadThenWritten(region.base)
@@ -234,12 +247,15 @@ class Memory:
         for region in self.shared:
             if region.log:
                 region.log.forget_synced(ordering.history, ordering.order, blocks)
-            if region.unwritten is not None and not region.unwritten[region.unwritten.view(np.bool_).argmax()]:
+            if (
+                region.unwritten is not None
+                and not region.unwritten[region.unwritten.view(np.bool_).argmax()]
+            ):
                 region.unwritten = None
 
     def offsets(self, port: Port, span: Span) -> Array:
         """Each entry's distance in bytes from the start of its own copy of the array."""
-        offsets = (spread(span.index, span.threads.count) + span.delta) * port.dtype.itemsize
+        offsets: Array = (spread(span.index, span.threads.count) + span.delta) * port.dtype.itemsize
         return offsets % span.region.pitch if span.region.pitch else offsets
 
     def witness(self, port: Port, span: Span, row: int) -> Witness:
@@ -254,7 +270,9 @@ class Memory:
         width = port.dtype.itemsize * port.count
         row = (offsets % width).astype(np.bool_).argmax()
         seen = self._witness(port, region, threads.ids[row], offsets.item(row))
-        headline = f"a {width}-byte access at byte {seen.offset} of {seen.array}, which is no multiple of {width}"
+        headline = (
+            f"a {width}-byte access at byte {seen.offset} of {seen.array}, which is no multiple of {width}"
+        )
         cure = f"Pad each row to a multiple of {width} bytes, or use narrower accesses."
         return reports.hazard(self.launch, "misaligned", headline, [seen], cure)
 
@@ -265,14 +283,18 @@ class Memory:
             action = f"{reports.VERBS[port.kind]} {port.space or 'generic'} address {address:#x}"
             seen = reports.witness(self.batch, port.instruction, thread, action)
             cure = "Check the pointer and its index: it may be null, uninitialized or far too large."
-            return reports.hazard(self.launch, "out-of-bounds", "an address outside every array", [seen], cure)
+            return reports.hazard(
+                self.launch, "out-of-bounds", "an address outside every array", [seen], cure
+            )
         seen = self._witness(port, region, thread, offset)
-        _, info = self.launch.program.describe(region)
+        _, info = self.launch.program.storage.describe(region)
         size = f"{region.size:,} bytes"
         if info.dtype is not UNTYPED:
             size = f"{region.size // info.dtype.itemsize:,} elements ({size})"
         cure = "Check the index at the edges, and guard the access: the last block often has spare threads."
         if isinstance(region.origin, Variable) and region.origin.extern:
-            cure = "Check the index, and that the launch's shared_mem is enough: it counts bytes, not elements."
+            cure = (
+                "Check the index, and that the launch's shared_mem is enough: it counts bytes, not elements."
+            )
         headline = f"{reports.element(seen)} is outside {seen.array}, which has {size}"
         return reports.hazard(self.launch, "out-of-bounds", headline, [seen], cure)

@@ -120,7 +120,9 @@ class Scheduler:
         batch = self.batch
         self.turns[loop] = turn = self.turns[loop] + 1
         if batch.steps > batch.launch.max_steps:
-            raise _endless(loop, group, f"the budget of {batch.launch.max_steps:,} steps ran out in this loop")
+            raise _endless(
+                loop, group, f"the budget of {batch.launch.max_steps:,} steps ran out in this loop"
+            )
         if turn % _TURNS_PER_PROBE in (_TURNS_PER_PROBE - 2, _TURNS_PER_PROBE - 1):
             self._probe(loop, group)
         return loop.polls and turn % _TURNS_PER_YIELD == 0
@@ -172,7 +174,7 @@ def _deadlock(batch: Batch) -> HazardError:
     }
     shown = list(witnesses.values())[:4]
     if stuck[0][2].kind == "barrier":
-        cure = "Every lane that the mask names must make the same call. Name only the lanes that take the branch."
+        cure = "Every lane in the mask must make the same call. Name only the lanes that take the branch."
         return hazard(batch.launch, "barrier", "a warp waits for a lane that never arrives", shown[:1], cure)
     cure = "Check each barrier's id and thread count, and each mbarrier's arrival count, bytes and phase."
     return hazard(batch.launch, "timeout", "every thread is blocked", shown, cure)

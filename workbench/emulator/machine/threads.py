@@ -6,6 +6,7 @@ block's size rounded up to whole warps. So id // 32 is its warp, and id % 32 its
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def partition(keys: Array) -> list[tuple[int, Array]]:
     order = keys.argsort(kind="stable")
     ordered = keys[order]
     bounds = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
-    return [(ordered[a].item(), order[a:b]) for a, b in zip(bounds, bounds[1:], strict=False) if b > a]
+    return [(ordered[a].item(), order[a:b]) for a, b in pairwise(bounds) if b > a]
 
 
 @dataclass(eq=False)

@@ -24,6 +24,7 @@ from workbench.emulator.ptx.syntax import (
     Sink,
     Symbol,
     Variable,
+    leaves,
 )
 from workbench.emulator.ptx.tokens import END, Tokens
 
@@ -153,7 +154,7 @@ class _Parser:
             tokens.expect("]")
         variable = self.scope.names[name] = Variable(name, space[1:], element, size, align, tokens.line)
         if tokens.accept("="):
-            variable.initial = _flatten(self._operand())
+            variable.initial = list(leaves([self._operand()]))
             needed = len(variable.initial) * TYPES[element].itemsize
             if size and needed > size:
                 raise tokens.error(f"{name} has more initial values than elements")
@@ -279,7 +280,7 @@ class _Parser:
         tokens = self.tokens
         base = self._operand(depth)
         offset = tokens.integer() if tokens.accept("+") or tokens.peek() == "-" else 0
-        coordinates = _flatten(self._operand(depth)) if tokens.accept(",") else []
+        coordinates = list(leaves([self._operand(depth)])) if tokens.accept(",") else []
         tokens.expect("]")
         return Address(base, offset, tuple(coordinates))
 
@@ -307,9 +308,3 @@ class _Parser:
             return None
         register = scope.names[name] = self.function.new_register(name, dtype)
         return register
-
-
-def _flatten(operand: Operand) -> list[Operand]:
-    if isinstance(operand, Bundle):
-        return [leaf for item in operand.items for leaf in _flatten(item)]
-    return [operand]

@@ -1,5 +1,6 @@
 """The parts of a PTX module. Names are resolved: an operand holds the register or variable itself."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -121,6 +122,16 @@ class Address:
 Operand = Register | Immediate | Symbol | Reference | Negated | Sink | Bundle | Address
 
 
+def leaves(operands: Iterable[Operand]) -> Iterator[Operand]:
+    for operand in operands:
+        if isinstance(operand, Bundle):
+            yield from leaves(operand.items)
+        elif isinstance(operand, Address):
+            yield from leaves((operand.base, *operand.coordinates))
+        else:
+            yield operand.operand if isinstance(operand, Negated) else operand
+
+
 @dataclass(frozen=True)
 class Location:
     file: int
@@ -152,6 +163,10 @@ class Function:
     def new_register(self, name: str, dtype: DType) -> Register:
         self.register_count += 1
         return Register(name, dtype, 1 << (self.register_count - 1))
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [item for item in self.body or () if isinstance(item, Instruction)]
 
     @property
     def required_threads(self) -> tuple[int, ...] | None:
