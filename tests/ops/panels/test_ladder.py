@@ -31,10 +31,9 @@ def test_the_top_rung_has_no_bank_conflict(problem):
     assert result.run.counters.bank_conflicts == 0
 
 
-@pytest.mark.parametrize("name", ["Q4_0", "Q2_K", "Q3_K", "Q6_K"])
-def test_rows_that_start_within_a_chunk_add_no_conflict(name):
-    problem = PROBLEMS[name]
-    result = case_like(problem, 9, PANEL + max(64, problem.type.block_size)).verify(TOP, "emulator")
+@pytest.mark.parametrize("q", [q for q in GgmlType if q.block_size > 1 and q.alignment < 16], ids=str)
+def test_rows_that_start_within_a_chunk_add_no_conflict(q):
+    result = case_like(PROBLEMS[q.name], 9, PANEL + q.block_size).verify(TOP, "emulator")
     assert result.error < 1e-5
     assert result.run.counters.bank_conflicts == 0
 

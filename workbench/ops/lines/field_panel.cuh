@@ -93,7 +93,7 @@ struct Strip {
     // Words past the row's end become 0.
     __device__ void stage(Panel& panel) const {
         constexpr int COPIES = SLICE_BYTES / ROW_ALIGN;
-#pragma unroll(COPIES > 16 ? 4 : COPIES)
+#pragma unroll(COPIES > 16 ? 16 : COPIES)
         for (int copy = 0; copy < COPIES; ++copy) {
             int offset = (copy * LANES + lane_index()) * ROW_ALIGN;
             stage_chunk<ROW_ALIGN>(panel.bytes + padded(offset), start + offset, bytes_of(width) - offset);

@@ -1,11 +1,12 @@
 // The 12 quantised GGML types, 16 weights at a time. A word's four bytes hold four quants, so one shift
 // or mask serves four weights. A lane takes two blocks of 32, or a quarter of a block of 256.
+// It reads them as units: the fewest blocks that are a whole number of words, or one block of 256.
 //
 // Each Layout<Type> gives
 //   BITS, BIAS          a quant is a BITS-bit unsigned number minus BIAS
 //   PACKS_PER_SCALE     how many of a lane's packs in a row share their scale
 //   shift(k)            where in each byte pack k's quants start
-//   column(t, k)        where in a block of 256 pack k of the block's lane t starts
+//   column(t, k)        where in its unit pack k of the unit's lane t starts
 //   unpack(bytes, t, k) that pack
 #pragma once
 #include "../panels/words.cuh"
@@ -60,19 +61,21 @@ struct Quants {
 // All six types with blocks of 32. A field's offset is 0 if the type lacks it.
 template <typename T, int BITS, int M, int QH, int QS>
 struct SmallBlocks : Quants<BITS, M ? 0 : 1 << (BITS - 1), M != 0, 2> {
+    static constexpr int BLOCKS = T::BYTES % 4 ? 2 : 1;  // in a unit
+
     static __device__ constexpr int shift(int k) { return BITS == 4 ? 4 * (k % 2) : 8 - BITS; }
+    static __device__ constexpr int column(int, int k) { return 16 * (k % (2 * BLOCKS)); }
 
     template <int ALIGN>
     static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int, int k) {
-        // Two blocks are a whole number of words, though the second may start in the middle of one.
-        auto both = bytes.template words<T::BYTES / 2>(0);
+        auto unit = bytes.template words<BLOCKS * T::BYTES / 4>(0);
         auto half_word = [&](int offset) {
-            offset += k / 2 * T::BYTES;
-            return both.at[offset / 4] >> 8 * (offset % 4);
+            offset += k / 2 % BLOCKS * T::BYTES;
+            return unit.at[offset / 4] >> 8 * (offset % 4);
         };
         auto word = [&](int offset) {
-            offset += k / 2 * T::BYTES;
-            return offset % 4 ? __funnelshift_r(both.at[offset / 4], both.at[offset / 4 + 1], 16) : both.at[offset / 4];
+            offset += k / 2 % BLOCKS * T::BYTES;
+            return offset % 4 ? __funnelshift_r(unit.at[offset / 4], unit.at[offset / 4 + 1], 16) : unit.at[offset / 4];
         };
         Unpacked pack = {{}, from_f16(half_word(0)), from_f16(half_word(M))};
 #pragma unroll

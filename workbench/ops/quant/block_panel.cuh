@@ -5,10 +5,13 @@
 
 using Layout = ggml::Layout<Type>;
 
-// A unit is what one lane's packs come from: two blocks of 32, or a block of 256 that four lanes share.
-constexpr int UNIT = Type::SIZE == 32 ? 64 : 256;
+constexpr int UNIT = Type::SIZE == 32 && Type::BYTES % 4 ? 64 : Type::SIZE;  // in weights
 constexpr int UNIT_BYTES = UNIT / Type::SIZE * Type::BYTES;
-constexpr int UNIT_LANES = UNIT / (PACKS * PACK);
+constexpr int UNIT_LANES = UNIT == 256 ? 4 : 1;
+
+// Which of the panel's units holds a lane's pack k. Units of small blocks are an odd number of loads long,
+// so neighbouring lanes taking neighbouring units meet in no bank.
+__device__ inline int unit_of(int lane, int k) { return UNIT == 32 ? lane + k / 2 * LANES : lane / UNIT_LANES; }
 
 // Most types are free of bank conflicts as they lie, and a panel is copied in one piece. Q2_K, Q3_K and Q6_K
 // are copied a block at a time, PITCH bytes apart: blocks that would meet in a bank end up 16 banks apart.
@@ -24,7 +27,7 @@ struct Panel {
 };
 
 __device__ inline int pack_column(int lane, int k) {
-    return lane / UNIT_LANES * UNIT + Layout::column(lane % UNIT_LANES, k);
+    return unit_of(lane, k) * UNIT + Layout::column(lane % UNIT_LANES, k);
 }
 
 struct Pack : ggml::Unpacked {
@@ -92,7 +95,7 @@ struct Strip {
     }
 
     __device__ Pack pack(const Panel& panel, int k) const {
-        ggml::Bytes<gcd(UNIT_BYTES, ROW_ALIGN)> bytes = {panel.bytes, staged(lane_index() / UNIT_LANES * UNIT_BYTES)};
+        ggml::Bytes<gcd(UNIT_BYTES, ROW_ALIGN)> bytes = {panel.bytes, staged(unit_of(lane_index(), k) * UNIT_BYTES)};
         return {Layout::unpack(bytes, lane_index() % UNIT_LANES, k), Layout::shift(k)};
     }
 };
