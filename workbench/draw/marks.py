@@ -1,7 +1,7 @@
 """What can be drawn over a grid's cells. Positions are (row, column)."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +51,11 @@ class Box:
     colour: Colour = ACCENT
     width: float = 2
     dashed: bool = False
+
+    @classmethod
+    def at(cls, corner: ArrayLike, shape: ArrayLike = (1, 1), **style: Any) -> "Box":
+        (row, column), (rows, columns) = np.asarray(corner), np.asarray(shape)
+        return cls(row, column, rows, columns, **style)
 
     def paint(self, painter: Painter, region: Region) -> None:
         points = region.points([corners(self.row, self.column, self.rows, self.columns)])

@@ -106,7 +106,7 @@ class SlidingDrawing:
 
     def _source_pane(self) -> Grid:
         plane, (height, width) = self._plane, self.sliding.bound
-        top, left = np.add(self._footprint.origin, self.sliding.padding)
+        corner = np.add(self._footprint.origin, self.sliding.padding)
         return self._cells(
             plane,
             "source",
@@ -114,7 +114,7 @@ class SlidingDrawing:
             title=f"Source, {height}×{width}, with its padding",
             rows=plane.rows,
             columns=plane.columns,
-            marks=[Borders(plane.kinds == Cell.READ), Box(top, left, *self._footprint.extent, width=2.5)],
+            marks=[Borders(plane.kinds == Cell.READ), Box.at(corner, self._footprint.extent, width=2.5)],
             room=(440, 440),
         )
 
@@ -158,7 +158,7 @@ class SlidingDrawing:
             marks=[
                 Borders(down * sliding.tile_counts(self.tile)[1] + across, 1),
                 Borders((down == self._index[0]) & (across == self._index[1]), 2.5, palette.ACCENT),
-                Box(self.selected[0], self.selected[1], colour=palette.ALARM, width=1.5),
+                Box.at(self.selected, colour=palette.ALARM, width=1.5),
             ],
             room=(350, 200),
             hover=Hover(

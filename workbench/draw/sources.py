@@ -110,7 +110,7 @@ class Seen:
 
     @cached_property
     def _values(self) -> NDArray[Any]:
-        return np.append(self.source, 0)[self.sources]
+        return np.asarray(np.append(self.source, 0)[self.sources])
 
 
 CELL_COLOURS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from workbench.draw import palette
 from workbench.draw.bars import Bars
@@ -59,8 +60,8 @@ class Speeds:
             caption = f"Times are measured on this {self.gpu}: the median, with quartiles. Lower is faster."
             return Picture(caption, [[self._time_bars(), self._time_chart()], [Legend(keys)], notes])
         caption = (
-            "Counted by the emulator on the drawn problem. These are not times, but fewer is better: a sector "
-            "is 32 bytes of global memory, and a wavefront is one pass over shared memory’s banks."
+            "Counted by the emulator on the drawn problem. These are not times, but fewer is better: a "
+            "sector is 32 bytes of global memory, and a wavefront is one pass over shared memory’s banks."
         )
         charts = [self._traffic_chart() if self._is_swept else self._floor_note(), self._time_chart()]
         return Picture(caption, [self._count_bars(), charts, [Legend(keys)], notes])
@@ -114,10 +115,11 @@ class Speeds:
         return Bars(title, self.variants, values, title=title, fill=fill, figures=figures, width=width)
 
     def _count_bars(self) -> list[Pane]:
-        def count(counter: str) -> Callable[[Trial], tuple[float, str] | None]:
-            return lambda trial: trial.counters and (value := getattr(trial.counters, counter), f"{value:,}")
+        def count(counter: str, trial: Trial) -> tuple[float, str] | None:
+            value = getattr(trial.counters, counter, None)
+            return None if value is None else (value, f"{value:,}")
 
-        return [self._bars(title, count(counter), 256) for title, counter in _COUNTS.items()]
+        return [self._bars(title, partial(count, counter), 256) for title, counter in _COUNTS.items()]
 
     def _time_bars(self) -> Bars:
         def time(trial: Trial) -> tuple[float, str] | None:

@@ -65,7 +65,7 @@ class LayoutDrawing:
 
     def __post_init__(self) -> None:
         check_drawable(self.layout.size, f"a buffer for {_times(self.layout.padded_shape)}")
-        if not (self.layout.fragments and math.prod(self.layout.logical_shape)):
+        if not self.layout.fragments or 0 in self.layout.logical_shape:
             raise ValueError(f"a tensor of shape {self.layout.logical_shape} has no cells to draw")
 
     @cached_property
@@ -144,7 +144,7 @@ class LayoutDrawing:
             palette.recolour(fill, (selected, palette.BRIGHT)),
             labels=offsets if self.label_offsets else np.where(padding, 0, values),
             hatched=padding if layout.is_padded else None,
-            marks=[*marks, Box(*focus, colour=palette.INK, width=1.5)],
+            marks=[*marks, Box.at(focus, colour=palette.INK, width=1.5)],
             focus=focus,
             hover=self._hover(coord, offsets, padding, more.get("present", True)),
             **more,

@@ -94,9 +94,9 @@ def _source_pane(plane: Seen, parent: Window | None) -> Pane:
     corner = np.array([plane.rows[0], plane.columns[0]])
     top, left = window.origin - corner
     covered, inside = plane.covered_by(window), plane.kinds == Cell.READ
-    marks: list[Mark] = [Borders(inside), Box(top, left, *window.extent, width=2.5)]
+    marks: list[Mark] = [Borders(inside), Box.at((top, left), window.extent, width=2.5)]
     if parent:
-        marks.append(Box(*(parent.origin - corner), *parent.extent, palette.MUTED, 1.5, dashed=True))
+        marks.append(Box.at(parent.origin - corner, parent.extent, colour=palette.MUTED, dashed=True))
     if not plane.is_photograph:
         marks.append(_clamp_arrows(plane, covered, corner))
     present, source_cells = covered | inside, np.where(inside, plane.sources, -1)
