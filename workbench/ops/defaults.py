@@ -35,9 +35,8 @@ def for_gpu(op: str, variants: Sequence[Variant[Any]], problem: Problem, device:
         if winner and variant.name == winner.variant and _still_stands(winner, variant):
             yield Choice(variant, tuple(sorted(winner.config.items())))
     slowdowns = _slowdowns(op, variants, repr(problem), RECORDED / f"{card_slug(device.name)}.json")
-    yield from map(
-        Choice, sorted(reversed(variants), key=lambda variant: slowdowns.get(variant.name, math.inf))
-    )
+    highest_first = variants[::-1]  # the sort keeps this order among those with no record
+    yield from map(Choice, sorted(highest_first, key=lambda variant: slowdowns.get(variant.name, math.inf)))
 
 
 def _still_stands(winner: Winner, variant: Variant[Any]) -> bool:
@@ -46,7 +45,7 @@ def _still_stands(winner: Winner, variant: Variant[Any]) -> bool:
 
 
 def _slowdowns(op: str, variants: Sequence[Variant[Any]], problem: str, path: Path) -> dict[str, float]:
-    """Each variant's time over the best for the same case: on this very problem if recorded, else on average."""
+    """Each variant's time over the best: on this very problem if it is recorded, else on average."""
     rows = [row for row in _recorded_rows(path) if row["op"] == op and row["ms"]]
     current = {(variant.name, variant.source_hash) for variant in variants} if rows else set()
     rows = [row for row in rows if (row["variant"], row["source_hash"]) in current]

@@ -57,12 +57,12 @@ class _BoundStep:
 
 
 class GpuPlan(Plan):
-    """Work goes to CuPy's current stream, and nothing waits for it unless the results are wanted on the host."""
+    """Work goes to CuPy's current stream. Nothing waits for it, unless the host wants the results."""
 
     def __init__(self, choice: Choice, problem: Problem, device: Gpu, inputs: Mapping[str, Array]) -> None:
         super().__init__(choice, problem, device)
         self.device = device
-        # Binding needs shapes and dtypes, but no data. Each stand-in is known by the address of its one element.
+        # Binding needs shapes and dtypes, but no data. A stand-in is known by its one element's address.
         stand_ins = {
             name: np.broadcast_to(np.empty(1, _native(like.dtype))[0, ...], like.shape)
             for name, like in {**inputs, **self.outputs, **self.scratch}.items()

@@ -35,7 +35,7 @@ check: False turns the emulator's hazard checks off."""
 
 
 class Op:
-    """Call it like a function. NumPy arrays in give NumPy arrays out; arrays on a GPU give CuPy arrays there."""
+    """Call it like a function. NumPy in gives NumPy out; arrays on a GPU give CuPy arrays there."""
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class Op:
         return run
 
     def time(self, *args: Any, **kwargs: Any) -> Timing:
-        """The median and quartiles on a GPU, once the result is verified. Options are those of `Case.time`."""
+        """The median and quartiles on a GPU, once verified. Options are those of `Case.time`."""
         timing: Timing = self._on_case(Case.time, args, kwargs)
         return timing
 
@@ -195,7 +195,8 @@ def _targets(out: Any, outputs: Mapping[str, Output]) -> dict[str, Array]:
         target = targets[name] = as_array(value, name)
         if target.shape != output.shape or target.dtype != output.dtype:
             raise ValueError(
-                f"out for {name} must be {output.dtype}{list(output.shape)}, not {target.dtype}{list(target.shape)}"
+                f"out for {name} must be {output.dtype}{list(output.shape)}, "
+                f"not {target.dtype}{list(target.shape)}"
             )
         if isinstance(target, np.ndarray) and not target.flags.writeable:
             raise ValueError(f"out for {name} is read-only")

@@ -23,11 +23,12 @@ from workbench.runtime.target import Target
 from workbench.runtime.tensor_map import TensorMap
 
 POISON = 0xFF  # every byte: a NaN in each floating type
+MOST_EMULATED_BYTES = 2**30  # of outputs and scratch, which are allocated before any launch can refuse
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Which code to run: a variant, values from its tuning space, and perhaps an edited copy of its source."""
+    """Which code to run: a variant, values from its tuning space, and perhaps its source, edited."""
 
     variant: Variant[Any]
     config: tuple[tuple[str, int], ...] = ()
@@ -115,8 +116,14 @@ class Plan:
 class EmulatorPlan(Plan):
     def __init__(self, choice: Choice, problem: Problem, device: Device) -> None:
         super().__init__(choice, problem, device)
+        nbytes = sum(each.nbytes for each in (self.outputs | self.scratch).values())
+        if nbytes > MOST_EMULATED_BYTES:
+            raise ValueError(
+                f"the results take {nbytes:,} bytes, above the emulator's limit of {MOST_EMULATED_BYTES:,}; "
+                "use a smaller problem, or a GPU"
+            )
         self._loaded: list[OnEmulator | None] = [
-            step.source and load(step.source, device) for step in self.steps
+            load(step.source, device) if step.source else None for step in self.steps
         ]
 
     def run(self, inputs: Mapping[str, Array], check: bool) -> dict[str, HostArray]:

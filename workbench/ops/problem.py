@@ -26,7 +26,7 @@ class Output:
 
 
 class Problem(ABC):
-    """The shapes, dtypes and parameters of a call. Subclasses are frozen dataclasses: plans are keyed on them."""
+    """The shapes, dtypes and parameters of a call. A subclass is a frozen dataclass: it keys the plans."""
 
     @abstractmethod
     def outputs(self) -> Mapping[str, Output]:
@@ -34,7 +34,7 @@ class Problem(ABC):
 
     @abstractmethod
     def reference(self, *args: Any, **inputs: Any) -> HostArray | tuple[HostArray, ...]:
-        """The right answer, from the inputs as NumPy arrays passed by name. It shares no code with a kernel."""
+        """The right answer, from NumPy inputs passed by name. It shares no code with a kernel."""
 
     @abstractmethod
     def bytes_moved(self) -> int:

@@ -2,9 +2,9 @@
 
 import ctypes
 import math
-import numbers
 import operator
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -26,7 +26,7 @@ _NULL = bytes(8)
 
 
 class Binder:
-    """With `raw_bits`, pointers to integers and structs take any dtype: built-in kernels move bits that way."""
+    """With `raw_bits`, pointers to integers and structs take any dtype, as built-in kernels need."""
 
     def __init__(self, kernel: str, names: Sequence[str], types: Sequence[CType], raw_bits: bool = False):
         self.kernel = kernel
@@ -97,18 +97,19 @@ def _integer(name: str, ctype: CType, low: int, high: int) -> Convert:
 def _real(name: str, ctype: CType) -> Convert:
     assert ctype.dtype is not None
     dtype = ctype.dtype
-    largest = float(ml_dtypes.finfo(dtype).max)
-    native = dtype.char in "efd"
-    pack = struct.Struct(f"<{dtype.char}").pack if native else lambda value: np.array(value, dtype).tobytes()
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    largest = float(info.max)
     # The shortest decimal that prints the largest value, such as 3.4028235e38, lies a little above it.
-    limit = min(largest * (1 + float(ml_dtypes.finfo(dtype).eps) / 8), float(np.finfo(np.float64).max))
+    limit = min(largest * (1 + float(info.eps) / 8), sys.float_info.max)
+    code = f"<{dtype.char}" if dtype.type in (np.float16, np.float32, np.float64) else None
 
     def convert(value: Any, _: Place) -> bytes:
-        if type(value) is not float and not isinstance(value := _scalar(value), numbers.Real):
+        number: Any = value if type(value) is float else _scalar(value)
+        if not isinstance(number, float | int):
             raise TypeError(f"{name} is {ctype.name}, so it takes a real number, not {_show(value)}")
-        if limit < abs(value) < math.inf:
-            raise ValueError(f"{name} is {ctype.name}, which holds at most ±{largest:.4g}, not {value}")
-        return pack(float(value))
+        if limit < abs(number) < math.inf:
+            raise ValueError(f"{name} is {ctype.name}, which holds at most ±{largest:.4g}, not {number}")
+        return struct.pack(code, number) if code else np.array(float(number), dtype).tobytes()
 
     return convert
 
@@ -154,7 +155,12 @@ def _pointer(name: str, ctype: CType, raw_bits: bool) -> Convert:
 def _is_packed(ctype: CType, array: Array) -> bool:
     """Narrow integers that plainly make up wider ones: rows of bytes, or a last axis one element wide."""
     wanted, given = ctype.element and ctype.element.uniform_dtype, array.dtype
-    if wanted is None or wanted.kind not in "iu" or given.kind not in "iu" or given.itemsize >= wanted.itemsize:
+    if (
+        wanted is None
+        or wanted.kind not in "iu"
+        or given.kind not in "iu"
+        or given.itemsize >= wanted.itemsize
+    ):
         return False
     row_bytes = array.shape[-1] * given.itemsize if array.ndim else 1
     if given.itemsize == 1:
@@ -198,8 +204,9 @@ def _check_dtype(name: str, ctype: CType, dtype: np.dtype[Any], raw_bits: bool) 
             )
     elif dtype != np.uint8 and not _same_layout(element, dtype, given):
         raise TypeError(
-            f"{name} is {ctype.name}, so it takes bytes (uint8) or records of {element.size} bytes laid out like "
-            f"{element.name}, not {dtype}; np.dtype([...], align=True) pads fields as C does"
+            f"{name} is {ctype.name}, so it takes bytes (uint8) or records of {element.size} bytes "
+            f"laid out like {element.name}, not {dtype}; "
+            "np.dtype([...], align=True) pads fields as C does"
         )
 
 
@@ -239,7 +246,8 @@ def _aggregate(name: str, ctype: CType, raw_bits: bool) -> Convert:
         if not members or not isinstance(value, tuple | list | np.ndarray) or getattr(value, "ndim", 1) == 0:
             ways = f"a tuple of its {len(members)} members, " if members else ""
             raise TypeError(
-                f"{name} is {ctype.name}, so it takes {ways}a NumPy record or {ctype.size} bytes, not {_show(value)}"
+                f"{name} is {ctype.name}, so it takes {ways}a NumPy record or {ctype.size} bytes, "
+                f"not {_show(value)}"
             )
         if len(value) > len(members) or (len(value) < len(members) and ctype.kind == "struct"):
             raise ValueError(f"{name} is {ctype.name}, which has {len(members)} members, not {len(value)}")

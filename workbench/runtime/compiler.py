@@ -73,9 +73,8 @@ def compile_source(source: Source, arch: str, cubin: bool = False) -> Compiled:
 def _cached(key: str, source: Source, arch: str, cubin: bool) -> Compiled:
     path = cache_directory() / "kernels" / f"{key}.{'cubin' if cubin else 'ptx'}.json"
     if record := read_record(path):
-        return Compiled(
-            **record | {"cubin": base64.b64decode(record["cubin"]), "names": tuple(record["names"])}
-        )
+        record["cubin"], record["names"] = base64.b64decode(record["cubin"]), tuple(record["names"])
+        return Compiled(**record)
     compiled = _compile(source, arch, cubin)
     if source.key(arch) == key:  # else a header was saved while the compiler ran
         with contextlib.suppress(OSError):  # a full or read-only disk costs only time
@@ -116,7 +115,7 @@ def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
         result = run_nvrtc(text, source.filename, supplied, [*options, *extra, "-DWORKBENCH_MEMBERS"], names)
         if result.ok or headers.DESCRIBE not in result.log:
             return result
-        # Bit fields, base classes and anonymous unions cannot be taken apart. Such a struct is passed as bytes.
+        # Bit fields, base classes and anonymous unions cannot be taken apart. Such structs go as bytes.
         return run_nvrtc(text, source.filename, supplied, [*options, *extra], names)
 
     plain = attempt(source.text)
@@ -144,7 +143,8 @@ def _explain(source: Source, log: str) -> CompileError:
         reason = log.partition("error")[2].partition("\n")[0].lstrip(": ")
         kernels = ", ".join(source_text.kernel_names(source.text)) or "none"
         return CompileError(
-            f"cannot use {source.name!r} from {source.filename}: {reason}. Its __global__ functions are: {kernels}. "
+            f"cannot use {source.name!r} from {source.filename}: {reason}. "
+            f"Its __global__ functions are: {kernels}. "
             "Write a name with its namespace and template arguments, as in 'demo::scale<float, 4>'"
         )
     # Once the source has errors, those in looking up the kernel's name are only their echo.

@@ -103,7 +103,7 @@ def _fall_back(reason: str) -> Emulator:
 
 
 def choose_device(device: DeviceChoice = None, arguments: Iterable[object] = ()) -> Device:
-    """The device that `device`, or else WORKBENCH_DEVICE, names. CuPy arrays in `arguments` pick their own GPU."""
+    """The one that `device`, or else WORKBENCH_DEVICE, names. CuPy arrays in `arguments` pick their GPU."""
     if isinstance(device, Emulator | Gpu):
         return device
     choice, index = _parse(os.environ.get("WORKBENCH_DEVICE") or "auto" if device is None else device)

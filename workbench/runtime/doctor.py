@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from workbench.runtime.devices import choose_device, why_no_gpu
+from workbench.runtime.devices import choose_device, require_gpu, why_no_gpu
 from workbench.runtime.files import cache_directory
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.nvrtc import CompilerMissing, toolkit
@@ -96,8 +96,8 @@ def _gpu() -> Finding:
             f"the driver supports CUDA {driver}, and cannot load code from NVRTC {toolkit().version}: "
             f"install tile-workbench[cuda{driver}], or update the driver",
         )
-    card = choose_device("gpu")
-    with Worker() as worker:
+    card = require_gpu("gpu")
+    with Worker(card.index) as worker:
         if not worker.run(launch_works, "gpu"):
             return Finding("FAIL", f"a test kernel gave a wrong result on {card.name}")
     text = f"{card.name} ({card.arch}, {card.sm_count} SMs) ran a test kernel through CuPy {cupy.__version__}"

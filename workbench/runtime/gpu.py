@@ -32,7 +32,7 @@ def cupy() -> Any:
 def current(device: Gpu) -> contextlib.AbstractContextManager[Any]:
     """Makes `device` CuPy's current one."""
     cuda = cupy().cuda
-    return _NO_SWITCH if cuda.runtime.getDevice() == device.index else cuda.Device(device.index)  # type: ignore[no-any-return]
+    return _NO_SWITCH if cuda.runtime.getDevice() == device.index else cuda.Device(device.index)
 
 
 def is_capturing() -> bool:
@@ -52,7 +52,7 @@ def upload(array: HostArray) -> Array:
 
 @functools.lru_cache(maxsize=4096)  # more than CUDA queues launches, so none is dropped while still in use
 def upload_once(data: bytes, device: Gpu) -> Array:
-    """A small table that kernels only read. Its copy waits for no stream of the user's, and joins no graph."""
+    """A small table that kernels only read. Its copy waits for no other stream, and joins no graph."""
     with _upload_stream(device) as stream:
         table = upload(np.frombuffer(data, np.uint8))
         stream.synchronize()
@@ -139,7 +139,7 @@ class Mirror:
     def __init__(self, buffers: Iterable[Buffer], device: Gpu, private: bool = False) -> None:
         self._placed: dict[int, Array] = {}
         self._uploaded: list[Buffer] = []
-        resident = []
+        resident: list[Buffer] = []
         for buffer in buffers:
             if isinstance(buffer.array, np.ndarray):
                 self._uploaded.append(buffer)
@@ -185,7 +185,7 @@ class Mirror:
 
 
 def encode(argument: Argument, on_device: Callable[[Buffer], Array]) -> Any:
-    """What CuPy takes for `argument`: its own array for a pointer, and one NumPy record for anything by value."""
+    """What CuPy takes for `argument`: its own array for a pointer, else one NumPy value."""
     if isinstance(argument, Buffer):
         return on_device(argument)
     if isinstance(argument, TiledMap):
@@ -219,9 +219,7 @@ def _encode_tensor_map(
         len(shape),
         pointer,
         [driver.cuuint64_t(extent) for extent in reversed(shape)],
-        [
-            driver.cuuint64_t(stride) for stride in strides.tolist() or [0]
-        ],  # rank 1 has none, but null is refused
+        [driver.cuuint64_t(stride) for stride in strides.tolist() or [0]],  # never a null pointer
         [driver.cuuint32_t(extent) for extent in reversed(box)],
         [driver.cuuint32_t(1)] * len(shape),
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,

@@ -274,7 +274,7 @@ def _kernel_name(source: str, name: str | None) -> str:
         names = kernel_names(source)
         if len(names) != 1:
             raise ValueError(
-                f"say which kernel to use; the source's __global__ functions are: {', '.join(names) or 'none'}"
+                f"say which kernel to use; the __global__ functions are: {', '.join(names) or 'none'}"
             )
         return names[0]
     if not isinstance(name, str) or not re.fullmatch(r"[\w:]+\s*(<.*>)?", name.strip()):

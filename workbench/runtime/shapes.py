@@ -4,14 +4,14 @@ import operator
 from typing import Any
 
 from workbench.emulator.errors import Dim3
+from workbench.emulator.limits import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK
 
-_LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
-_MAX_THREADS = 1024
+_LIMITS = {"grid": MAX_GRID, "block": MAX_BLOCK}
 
 
 def _dim3(value: Any, name: str) -> Dim3:
     try:
-        listed = isinstance(value, tuple) or (hasattr(value, "__len__") and getattr(value, "ndim", 1))
+        listed = isinstance(value, tuple) or (hasattr(value, "__len__") and getattr(value, "ndim", None) != 0)
         extents = tuple(map(operator.index, value)) if listed else (operator.index(value),)
     except TypeError:
         raise TypeError(f"{name} must be one to three integers, not {value!r}; divide with //") from None
@@ -27,8 +27,8 @@ def _dim3(value: Any, name: str) -> Dim3:
 def launch_shape(grid: Any, block: Any, shared_mem: Any) -> tuple[Dim3, Dim3, int]:
     threads = _dim3(block, "block")
     count = threads[0] * threads[1] * threads[2]
-    if not 1 <= count <= _MAX_THREADS:
-        raise ValueError(f"a block has 1 to {_MAX_THREADS} threads, and {block!r} makes {count}")
+    if not 1 <= count <= MAX_THREADS_PER_BLOCK:
+        raise ValueError(f"a block has 1 to {MAX_THREADS_PER_BLOCK} threads, and {block!r} makes {count}")
     if not hasattr(shared_mem, "__index__"):
         raise TypeError(f"shared_mem must be a whole number of bytes, not {shared_mem!r}")
     if shared_mem < 0:

@@ -107,7 +107,7 @@ def _mentions(code: str) -> set[str]:
 
 
 def without_host_code(text: str) -> str:
-    """`text` with blanks in place of whatever device code does not need, such as `main`. Lines keep their numbers.
+    """`text` with blanks in place of what device code does not need, such as `main`. No line moves.
 
     A host function that a kernel calls stays, so that the compiler says what is wrong with it.
     """
@@ -134,6 +134,10 @@ def without_host_code(text: str) -> str:
     letters = list(text)
     for each in set(declarations) - kept:
         letters[each.start : each.end] = _blank(text[each.start : each.end])
+    for each in kept:  # nvcc lets a kernel call a constexpr function that is not marked __device__
+        head = code[each.start : each.end].partition("{")[0]
+        if not each.always and _function_name(head) and (match := re.search(r"\bconstexpr\b", head)):
+            letters[each.start + match.start()] = "__device__ c"
     for directive in directives:  # those inside host code too, so that every #if keeps its #endif
         letters[directive.start() : directive.end()] = directive[0]
     return "".join(letters)

@@ -26,7 +26,7 @@ def dense_copy(array: Array) -> Array:
 
 
 class Staging:
-    """The copies made for one launch. With `to_host`, CuPy arrays are copied to the host, for the emulator."""
+    """The copies made for one launch. `to_host` brings CuPy arrays to the host, for the emulator."""
 
     __slots__ = ("_copies", "_to_host")
 
@@ -56,7 +56,7 @@ class Staging:
         return self._copies[key][1]
 
     def write_back(self) -> None:
-        """Only changed elements go back, so that a copy never undoes a write through an overlapping argument."""
+        """Only changed elements go back, so that a copy never undoes a write through an alias."""
         for array, copy, before in self._copies.values():
             if not copy.size or (isinstance(array, np.ndarray) and not array.flags.writeable):
                 continue

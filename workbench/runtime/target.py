@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from workbench.emulator import limits
+
 # One architecture from each generation. A kernel that serves one of them serves its whole generation.
 ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100", "sm_120")
-
-# The most shared memory that one block can opt in to, in KiB (CUDA Programming Guide, compute capabilities).
-_BLOCK_SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 120: 99}
 
 
 def normalise_arch(arch: str | int) -> str:
@@ -41,4 +40,4 @@ class Target:
 
     @property
     def max_shared_bytes(self) -> int:
-        return 1024 * _BLOCK_SHARED_KIB[max(sm for sm in _BLOCK_SHARED_KIB if sm <= self.sm)]
+        return limits.max_shared_bytes(self.sm)

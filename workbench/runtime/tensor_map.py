@@ -14,7 +14,8 @@ class TensorMap:
     """A kernel argument for a `const __grid_constant__ CUtensorMap` parameter.
 
     `box` is the tile that one copy moves, in the array's axis order. (A kernel gives coordinates the other
-    way round, innermost first.) `swizzle` is 0, 32, 64 or 128 bytes. The device that runs the kernel encodes it.
+    way round, innermost first.) `swizzle` is 0, 32, 64 or 128 bytes.
+    The device that runs the kernel encodes it.
     """
 
     def __init__(self, array: Any, box: Sequence[int], swizzle: int = 0) -> None:
@@ -48,7 +49,7 @@ def _refusal(shape: tuple[int, ...], itemsize: int, box: tuple[int, ...], swizzl
     if not all(1 <= extent <= 256 for extent in box):
         return "each extent of the box must be from 1 to 256"
     if len(shape) > 1 and shape[-1] * itemsize % 16:
-        return f"a row of the array must be a multiple of 16 bytes, not {shape[-1] * itemsize}; pad the last axis"
+        return f"a row of the array must be a multiple of 16 bytes, not {shape[-1] * itemsize}; pad it"
     if box[-1] * itemsize % 16:
         return f"a row of the box must be a multiple of 16 bytes, not {box[-1] * itemsize}"
     if swizzle not in _SWIZZLES:

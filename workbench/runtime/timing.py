@@ -42,12 +42,13 @@ class Timing:
 
     def __str__(self) -> str:
         cache = ", warm cache" if self.warm else ""
-        return f"{self.median_ms:.4g} ms (quartiles {self.q1_ms:.4g} to {self.q3_ms:.4g}) on {self.device}{cache}"
+        spread = f"quartiles {self.q1_ms:.4g} to {self.q3_ms:.4g}"
+        return f"{self.median_ms:.4g} ms ({spread}) on {self.device}{cache}"
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Calls that do the same work, each on buffers of its own that total `nbytes`, on CuPy's current stream."""
+    """Calls that put the same work on CuPy's current stream, each with its own `nbytes` of buffers."""
 
     calls: Sequence[Callable[[], object]]
     nbytes: int
@@ -55,7 +56,7 @@ class Candidate:
 
 
 def copies_needed(nbytes: int, device: Gpu) -> int:
-    """How many sets of buffers to rotate through. One, for a problem so small that it can only be timed warm."""
+    """How many sets of buffers to rotate through. One, if they are too small to fill the L2."""
     copies = math.ceil(3 * device.l2_bytes / max(nbytes, 1))
     return copies if copies <= _MOST_COPIES else 1
 

@@ -10,6 +10,7 @@ works from a notebook. It starts on the first job, and again after any job that 
 import contextlib
 import functools
 import json
+import os
 import pickle
 import queue
 import signal
@@ -29,7 +30,12 @@ T = TypeVar("T")
 TIME_LIMIT = 60.0
 _START_LIMIT = 120.0
 _IDLE_LIMIT = 120.0  # the shared worker then gives its GPU memory back
-_BOOT = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); import workbench.runtime.worker_child as child; child.main()"
+_BOOT = """
+import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+from workbench.runtime.worker_child import main
+main()
+"""
 
 
 class WorkerFailure(RuntimeError):
@@ -48,7 +54,7 @@ class _Child:
     def __init__(self) -> None:
         descriptor, name = tempfile.mkstemp(prefix="workbench-worker-", suffix=".log")
         self._log = Path(name).open(encoding="utf-8", errors="replace")  # noqa: SIM115
-        with open(descriptor, "ab") as log:
+        with os.fdopen(descriptor, "ab") as log:
             self.process = subprocess.Popen(
                 [
                     sys.executable,
@@ -103,7 +109,7 @@ def _stop(process: subprocess.Popen[bytes], log: IO[str]) -> None:
 
 
 class Worker:
-    """With `gpu`, that card is CuPy's current one in the child. With `idle_limit`, an idle child is stopped."""
+    """`gpu` becomes CuPy's current card in the child. A child idle for `idle_limit` seconds is stopped."""
 
     def __init__(self, gpu: int | None = None, idle_limit: float | None = None) -> None:
         self.gpu = gpu
@@ -117,7 +123,7 @@ class Worker:
         return self._child.process.pid if self._child else None
 
     def run(self, job: Callable[..., T], /, *args: Any, time_limit: float = TIME_LIMIT, **kwargs: Any) -> T:
-        """`job(*args, **kwargs)` in the child. Its exceptions are raised here, and what it prints is printed here."""
+        """`job(*args, **kwargs)` in the child. Its exceptions, and what it prints, come out here."""
         if not 0 < time_limit <= threading.TIMEOUT_MAX:
             raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
         message = _pickled(job, args, kwargs)
