@@ -2,11 +2,15 @@
 
 import sys
 from functools import partial
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
 # A model's class, and the function in workbench.draw that takes one and returns its Picture.
 PICTURES = {
+    "geometry.grouped.BackwardTilePlan": "grouped:plan_picture",
+    "geometry.lines.Lines": "lines:lines_picture",
+    "geometry.quant.GgmlType": "quant:type_picture",
+    "geometry.gguf.GgufFile": "gguf:file_picture",
     "geometry.tiling.Tiling": "tiling:tiling_picture",
     "geometry.tiling.TiledLayout": "tiling:layout_picture",
     "geometry.window.Window": "window:window_picture",
@@ -24,7 +28,8 @@ def register() -> None:
 
 
 def _png(picture: str, model: object) -> Any:
+    module, _, function = picture.partition(":")
     try:
-        return resolve_name(f"workbench.draw.{picture}")(model)._repr_png_()
+        return getattr(import_module(f"workbench.draw.{module}"), function)(model)._repr_png_()
     except ValueError:
         return None  # Too large to draw, or of a rank that has no picture: the text form stands alone.

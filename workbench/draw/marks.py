@@ -30,13 +30,14 @@ class Borders:
     groups: ArrayLike
     width: float = 1.5
     colour: Colour = INK
+    thinnest: float = 0.5  # The line thins to this over small cells.
 
     def paint(self, painter: Painter, region: Region) -> None:
         groups = shown(self.groups, region)
         groups = np.pad(groups, 1, constant_values=False if groups.dtype == bool else -1)
         across = _runs(groups[1:, 1:-1] != groups[:-1, 1:-1])
         down = _runs((groups[1:-1, 1:] != groups[1:-1, :-1]).T)[..., ::-1]
-        width = min(self.width, max(min(region.cell) / 4, 0.5))
+        width = min(self.width, max(min(region.cell) / 4, self.thinnest))
         painter.lines(region.points(np.concatenate([across, down]) + region.first), self.colour, width)
 
 

@@ -1,0 +1,272 @@
+"""Pictures of a GGML block: its bytes beside its weights, one weight's bits, and all the types' sizes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.draw import palette
+from workbench.draw.bars import Bars
+from workbench.draw.grid import Grid
+from workbench.draw.hover import Hover
+from workbench.draw.marks import Borders
+from workbench.draw.panes import HALF, WIDTH, Key, Legend, Note, Pane
+from workbench.draw.picture import Picture
+from workbench.geometry.quant import BitRun, GgmlType, Part
+from workbench.geometry.weights import Weights
+
+BY_SIZE = tuple(sorted(GgmlType, key=lambda q: q.bits_per_weight))
+CAPTION = (
+    "A tensor is cut into blocks. A block stores a few scales and one small integer, a quant, for each weight. "
+    "A colour is one field of the block. Click a weight or a byte to follow it."
+)
+FLOAT_CAPTION = "A float type has no scales and no quants: each weight is a block of its own."
+_ACROSS = 16
+# A field keeps its colour from one type to the next.
+_COLOURS = {"qs": palette.BLUE, "ql": palette.BLUE, "value": palette.BLUE, "qh": palette.VIOLET}
+_COLOURS |= {"hmask": palette.VIOLET, "d": palette.ORANGE, "scales": palette.MINT, "m": palette.ROSE}
+_COLOURS |= {"dmin": palette.ROSE, "s": palette.RULE, "bsums": palette.RULE}
+
+
+def type_picture(q: GgmlType) -> Picture:
+    caption = (
+        f"{q} (id {q.id}) stores {q.block_size} weight(s) in {q.block_bytes} bytes, which is {q.bits_per_weight:g} "
+        f"bits a weight. Each is {q.formula}. Here is a block of random ones."
+    )
+    return Picture(caption, BlockDrawing(Weights.seeded(q, q.block_size)).rows())
+
+
+def sizes_pane(chosen: GgmlType) -> Bars:
+    numbers = {
+        name: np.array([getattr(q, name) for q in BY_SIZE])[:, None]
+        for name in ("name", "id", "block_size", "block_bytes", "bits_per_weight", "formula")
+    }
+    return Bars(
+        "types",
+        [q.name for q in BY_SIZE],
+        [q.bits_per_weight for q in BY_SIZE],
+        title="Bits per weight, scales included",
+        fill=[palette.BRIGHT if q is chosen else palette.RULE for q in BY_SIZE],
+        hover=Hover(
+            "{name} (id {id}): 8·{block_bytes} bytes / {block_size} weights = {bits_per_weight} bits a weight\n"
+            "weight = {formula}",
+            numbers,
+        ),
+        pitch=15,
+    )
+
+
+@dataclass(frozen=True)
+class BlockDrawing:
+    """Block `block` of `weights`, with its weight `index` chosen."""
+
+    weights: Weights
+    block: int = 0
+    index: int = 0
+
+    def rows(self) -> list[list[Pane]]:
+        q = self.weights.type
+        keys = [Key(f"{field.name}: {field.meaning}", _COLOURS[field.name]) for field in q.fields]
+        keys.append(Key("the chosen weight, and its bytes", palette.ALARM, "box"))
+        keys += [Key("padding", style="hatch")] * bool(self._padding.any())
+        steps = "\n".join(q.explain(self._bytes, self.index)[1:])
+        title = (
+            f"Weight {self.block * q.block_size + self.index:,} is index {self.index} of block {self.block:,}"
+        )
+        return [
+            [self._byte_pane(), self._weight_pane()],
+            [Legend(keys)],
+            [self._bit_pane(), Note(steps, title, 530, face="mono")],
+        ]
+
+    def index_at(self, pane: str, row: int, column: int) -> int | None:
+        """The weight that a cell of a pane stands for. A byte stands for the next of those that use it."""
+        cell = row * _ACROSS + column
+        if pane == "weights":
+            return cell
+        if pane == "bytes" and len(users := np.flatnonzero((self._bytes_used == cell).any(axis=1))):
+            return int(users[np.searchsorted(users, self.index, "right") % len(users)])
+        return None
+
+    @property
+    def shown_blocks(self) -> NDArray[np.int64]:
+        """The blocks in the tensor's pane: a run of them round this one."""
+        total, count = self.weights.blocks, 16 if self.weights.blocks < 10**6 else 8
+        first = min(self.block - self.block % count, max(0, total - count))
+        return np.arange(first, min(first + count, total))
+
+    def tensor_pane(self) -> Grid:
+        weights, q, blocks = self.weights, self.weights.type, self.shown_blocks[None]
+        title = (
+            f"{weights.count:,} weights take {weights.blocks:,} block(s) of {q.block_size}: "
+            f"{weights.blocks:,} × {q.block_bytes} = {q.tensor_bytes(weights.count):,} bytes"
+        )
+        if weights.padding:
+            title += f". The last block has {weights.padding} weight(s) of padding"
+        numbers = {"block": blocks, "byte": blocks * q.block_bytes, "first": blocks * q.block_size}
+        return Grid(
+            "blocks",
+            palette.recolour(palette.GREY, (blocks == self.block, palette.BRIGHT)),
+            title=title,
+            labels=blocks,
+            hatched=(blocks == weights.blocks - 1) & (weights.padding > 0),
+            marks=[Borders(blocks, 1, palette.MUTED)],
+            hover=Hover(
+                f"Block {{block:,}} starts at byte {{block:,}}·{q.block_bytes} = {{byte:,}}, "
+                f"with weight {{block:,}}·{q.block_size} = {{first:,}}.",
+                numbers,
+            ),
+            rows=False,
+            columns=False,
+            room=(WIDTH, 30),
+            cell=(100, 22),
+            stretch=True,
+            zoom=False,
+        )
+
+    @cached_property
+    def _bytes(self) -> NDArray[np.uint8]:
+        return self.weights.block(self.block)
+
+    @cached_property
+    def _indices(self) -> NDArray[np.int64]:
+        size = self.weights.type.block_size
+        return np.arange(size).reshape(-1, min(size, _ACROSS))
+
+    @cached_property
+    def _parts(self) -> dict[str, Part]:
+        return self.weights.type.parts(self._indices.ravel())
+
+    @cached_property
+    def _padding(self) -> NDArray[np.bool_]:
+        return self._indices >= min(self.weights.count - self.block * self._indices.size, self._indices.size)
+
+    @cached_property
+    def _bytes_used(self) -> NDArray[np.int64]:
+        """[weight, run]: every byte that a weight needs, or −1."""
+        runs = [run for part in self._parts.values() for run in part.runs]
+        return np.stack([np.where(run.width > 0, run.byte, -1) for run in runs], axis=1)
+
+    def _field_colours(self, byte: NDArray[Any]) -> palette.Colours:
+        q = self.weights.type
+        return np.array([_COLOURS[field.name] for field in q.fields], np.uint8)[q.field_of_byte()[byte]]
+
+    def _byte_pane(self) -> Grid:
+        q, across = self.weights.type, min(_ACROSS, self.weights.type.block_bytes)
+        places = np.arange(q.block_bytes + -q.block_bytes % across).reshape(-1, across)
+        byte, present = np.minimum(places, q.block_bytes - 1), places < q.block_bytes
+        fields, ids = q.field_of_byte()[byte], np.where(present, byte, -1)
+        users = np.array([(self._bytes_used == each).any(axis=1).sum() for each in range(q.block_bytes)])
+        names = np.array([(field.name, field.meaning) for field in q.fields])[fields]
+        text = (
+            f"Byte {{byte}} is {{name}}[{{within}}], at {self.block:,}·{q.block_bytes} + {{byte}} = {{address:,}} in the "
+            "tensor: {value:#04x} = {value:08b}\n{name} is {meaning}. {users} weight(s) use this byte."
+        )
+        numbers = {"byte": byte, "address": byte + self.block * q.block_bytes, "value": self._bytes[byte]}
+        numbers |= {
+            "within": byte - np.array([field.offset for field in q.fields])[fields],
+            "users": users[byte],
+        }
+        return Grid(
+            "bytes",
+            self._field_colours(byte),
+            title=f"Block {self.block:,}: {q.block_bytes} bytes of {q}, in hex",
+            labels=self._bytes[byte],
+            label_format="02x",
+            present=present,
+            marks=[Borders(np.isin(ids, self._bytes_used[self.index]) & present, 2, palette.ALARM)],
+            hover=Hover(
+                ["", text],
+                {**numbers, "name": names[..., 0], "meaning": names[..., 1]},
+                ids={"byte": ids},
+                lights={"byte": ids, "user": ids},
+                case=present,
+            ),
+            rows=places[:, 0],
+            room=(HALF, WIDTH),
+            cell=(23, 18),
+            stretch=True,
+        )
+
+    def _weight_pane(self) -> Grid:
+        q, indices = self.weights.type, self._indices
+        values = q.decode(self._bytes).reshape(indices.shape)
+        numbers = {role: part.value(self._bytes).reshape(indices.shape) for role, part in self._parts.items()}
+        where = np.array([_where(self._parts["quant"], index) for index in indices.flat]).reshape(
+            indices.shape
+        )
+        terms = "·".join(f"{{{role}:.4g}}" for role in ("d", "scale", "quant") if role in numbers)
+        terms += " + {m:.4g}" * ("m" in numbers) + " − {dmin:.4g}·{min}" * ("min" in numbers)
+        text = f"Index {{index}}: {q.formula} = {terms} = {{value:.6g}}\nIts quant is in {{where}}."
+        if is_float := q.block_size == 1:
+            text = f"The {q.block_bytes} bytes, lowest first, are the {q} value {{value:.8g}}."
+        scale = self._parts.get("scale")
+        groups = (
+            [Borders(_first_bit(scale.runs[0]).reshape(indices.shape), 1, palette.MUTED)] if scale else []
+        )
+        used = self._bytes_used.reshape(*indices.shape, -1)
+        return Grid(
+            "weights",
+            palette.blend(palette.shades(values), palette.WHITE, 0.15),
+            title="Its weight"
+            if is_float
+            else f"Its {q.block_size} quants, shaded by weight: orange − 0 + blue",
+            labels=numbers["quant"] if is_float else numbers["quant"].astype(np.int64),
+            label_format=".6g" if is_float else "",
+            hatched=self._padding,
+            marks=[*groups, Borders(indices == self.index, 2.5, palette.ALARM)],
+            hover=Hover(
+                [text, f"{text} It is padding."],
+                {**numbers, "index": indices, "value": values, "where": where},
+                ids={"weight": indices, "user": used},
+                lights={"weight": indices, "byte": used},
+                case=self._padding,
+            ),
+            rows=indices[:, 0],
+            room=(HALF, WIDTH),
+            cell=(100 if is_float else 23, 18),
+            stretch=True,
+            zoom=False,
+        )
+
+    def _bit_pane(self) -> Grid:
+        q, bit = self.weights.type, np.arange(8)[::-1]
+        runs = [(role, run) for role, part in q.parts(self.index).items() for run in part.runs]
+        byte, shift, width, place = np.array([(r.byte, r.shift, r.width, r.place) for _, r in runs]).T[
+            ..., None
+        ]
+        roles = np.array(["value" if q.block_size == 1 else role for role, _ in runs])[:, None]
+        used = (bit >= shift) & (bit < shift + width)
+        start = "Bit {bit} of byte {byte}"
+        return Grid(
+            "bits",
+            palette.recolour(self._field_colours(byte), (~used, palette.GREY)),
+            title="The chosen weight’s bits",
+            labels=self._bytes[byte] >> bit & 1,
+            marks=[Borders(np.unique(roles, return_inverse=True)[1].reshape(-1, 1), 1, palette.MUTED)],
+            hover=Hover(
+                [
+                    f"{start} is not part of this weight’s {{role}}.",
+                    f"{start} is bit {{place}} of this weight’s {{role}}.",
+                ],
+                {"bit": bit, "byte": byte, "role": roles, "place": place + bit - shift},
+                ids={"byte": byte},
+                lights={"byte": byte, "user": byte},
+                case=used,
+            ),
+            rows=[f"{role}: byte {at}" for role, at in zip(roles.flat, byte.flat, strict=True)],
+            columns=bit,
+            room=(264, WIDTH),
+            cell=(20, 17),
+        )
+
+
+def _first_bit(run: BitRun) -> NDArray[np.int64]:
+    return np.asarray(run.byte * 8 + run.shift)
+
+
+def _where(part: Part, index: int) -> str:
+    runs = (BitRun(int(run.byte[index]), int(run.shift[index]), int(run.width[index])) for run in part.runs)
+    return " and ".join(map(str, runs))

@@ -1,0 +1,69 @@
+"""LineOwnership: which lane of a warp holds each value of a box, and how the other lanes get at it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.draw import Picture
+from workbench.draw.lines import WARP_READS, LinesDrawing
+from workbench.geometry.lines import Field, Lines, ReadMode
+from workbench.ops import Arguments
+from workbench.views.controls import Choice, Coordinate, Integers
+from workbench.views.variant_view import VariantView
+from workbench.views.view import Changes
+
+GROUP = 16
+
+
+class LineOwnership(VariantView):
+    """A box of packed values, a line to each lane. Click a cell to follow it from its coordinate to its bits.
+
+    `scaled_matvec` takes the lines as the rows of its matrix, under an E4M3 scale for each 16 values.
+    """
+
+    ops = ("read_lines", "scaled_matvec")
+    variant_control = "mode"
+
+    box = Integers((2, 2, 8, 16), "box", minimum=1, separator="x", width=100, tip="The last axis is the line")
+    broadcast = Integers(
+        lambda view: (1,) if view.box == (2, 2, 8, 16) else (),
+        "broadcast axes",
+        width=50,
+        tip="Axes that pick no lane, counted from 0. Leave it empty for none",
+    )
+    field = Choice("Q4S", "field", list(map(str, Field)), tip="How values are packed into a 32-bit word")
+    origin = Coordinate((), "origin", lambda view: view.box, tip="The cell that coordinates count from")
+    mode = Choice("shuffle", "read mode", list(map(str, ReadMode)), cosmetic=True)
+    coord = Coordinate(
+        (1, 0, 2, 11), "coordinate", lambda view: view.model.reach, cosmetic=True, tip="Or click a cell"
+    )
+    warp = Choice(WARP_READS[0], "the warp reads", WARP_READS, cosmetic=True)
+
+    @property
+    def model(self) -> Lines:
+        return Lines(self.box, self.field, self.broadcast, self.origin, self.mode)
+
+    def draw(self) -> Picture:
+        return self._drawing().picture()
+
+    def clicked(self, pane: str, row: int, column: int) -> Changes | None:
+        if pane in ("shuffles", "banks"):
+            return {"mode": ReadMode.SHUFFLE if pane == "shuffles" else ReadMode.PLANE_SHARED}
+        coord = self._drawing().coord_at(pane, row, column)
+        return {"coord": coord} if coord else None
+
+    def arguments(self, op: str) -> Arguments:
+        lines = self.model
+        if op == "read_lines":
+            return Arguments(lines.sample(), lines, lines.coords().reshape(-1, lines.rank))
+        rng, columns = np.random.default_rng(0), lines.box[-1]
+        scales = Field.E4M3.pack(rng.uniform(0.5, 2, (lines.lines, -(-columns // GROUP))))
+        x = rng.standard_normal(columns, np.float32)
+        return Arguments(lines.sample(), scales, x, field=lines.field, scale_field=Field.E4M3, group=GROUP)
+
+    def arranged(self, op: str, output: NDArray[Any]) -> NDArray[Any]:
+        return output.reshape(self.model.reach) if op == "read_lines" else output
+
+    def _drawing(self) -> LinesDrawing:
+        return LinesDrawing(self.model, self.coord, self.warp)
