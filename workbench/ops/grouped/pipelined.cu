@@ -1,5 +1,6 @@
 // A pipeline. cp.async copies from global to shared memory with no register in between and no waiting,
-// so STAGES - 1 steps are on their way while one is multiplied. A swizzle replaces the padding.
+// so STAGES - 1 steps are on their way while one is multiplied. A swizzle replaces the padding,
+// which kept the loads of fragments apart but let the stores of chunks collide.
 #include "four_warps.cuh"
 
 template <int HEIGHT, int WIDTH>

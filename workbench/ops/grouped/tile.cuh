@@ -74,10 +74,17 @@ __device__ inline void put(float* cell, float sum, bool adds) {
     else *cell = sum;
 }
 __device__ inline void put(Element* cell, float sum, bool) { *cell = narrow(sum); }
-__device__ inline void put(float* cells, float4 sums) { *(float4*)cells = sums; }
+
+// In PTX, because the compiler splits some vector assignments into narrower stores.
+__device__ inline void put(float* cells, float4 sums) {
+    asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};"
+                 :: "l"(__cvta_generic_to_global(cells)), "f"(sums.x), "f"(sums.y), "f"(sums.z), "f"(sums.w));
+}
+__device__ inline unsigned pack(float low, float high) { return narrow(low) | (unsigned)narrow(high) << 16; }
 __device__ inline void put(Element* cells, float4 sums) {
-    *(uint2*)cells = make_uint2(narrow(sums.x) | (unsigned)narrow(sums.y) << 16,
-                                narrow(sums.z) | (unsigned)narrow(sums.w) << 16);
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};"
+                 :: "l"(__cvta_generic_to_global(cells)), "r"(pack(sums.x, sums.y)),
+                    "r"(pack(sums.z, sums.w)));
 }
 
 // Stores a warp's 16 rows of sums from `corner` on, where `rows` x `columns` cells of the output remain.
