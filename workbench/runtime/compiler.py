@@ -106,7 +106,7 @@ def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
     options = [option for option in source.options if not re.fullmatch(r"--?std[= ]c\+\+(03|11|14)", option)]
     if not any(re.match(r"--?std\b", option) for option in options):
         options.append("-std=c++17")
-    options += ["-lineinfo", "--no-cache", f"--pre-include={headers.DESCRIBE}"]
+    options += ["-lineinfo", "--device-int128", "--no-cache", f"--pre-include={headers.DESCRIBE}"]
     options += [f"-arch={arch}", "--ptxas-options=-v"] if cubin else [f"-arch=compute_{arch[3:]}"]
     names = (source.name, f"&__workbench::description<{described}>")
     supplied: Mapping[str, str] = headers.supplied_headers()
