@@ -96,6 +96,14 @@ def test_some_variant_serves_every_example_on_every_card(op):
             assert case.default_variant(Emulator(arch)) in op.variants
 
 
+@every_op
+def test_the_default_is_right_on_the_oldest_card_and_in_the_newest_dialect(op):
+    by_dtypes = {tuple(array.dtype for array in case.inputs.values()): case for case in cases(op).values()}
+    for case, arch in itertools.product({*by_dtypes.values(), typical_example(op)[1]}, (ARCHS[0], ARCHS[-1])):
+        result = case.verify(device=Emulator(arch), profile=False)
+        assert result.ok, f"{arch}: {result}"
+
+
 @variants(lambda variant: variant.archs != ARCHS)
 def test_an_undeclared_architecture_is_refused_by_name(op, variant):
     arch = next(arch for arch in ARCHS if arch not in variant.archs)

@@ -53,6 +53,8 @@ def test_strided_and_overlapping_arrays_on_the_card(cupy):
     wide = cupy.asarray(np.repeat(X, 2))
     shift(wide[::2], out=wide[1::2])
     np.testing.assert_allclose(wide.get()[1::2], EXPECTED, rtol=1e-5)
+    first, second = cupy.asarray(X), cupy.asarray(2 * X)  # a struct holds the address of each in turn
+    np.testing.assert_allclose(2 * shift(first).get(), shift(second).get(), rtol=1e-5)
     x = cupy.asarray(X)
     np.testing.assert_allclose(shift(x, out=x, variant="one-pass").get(), EXPECTED, rtol=1e-5)
 

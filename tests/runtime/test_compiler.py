@@ -94,6 +94,11 @@ def test_a_cache_that_cannot_be_written_is_no_error(compilations, tmp_path):
     assert ".entry" in Kernel(STORE, options="-DVALUE=3").ptx
 
 
+def test_macros_with_everyday_names_reach_only_the_source():
+    options = ["-DT=int", "-DN=400", "-Dsize", "-DF(a,b)=a+b", "-DVALUE=F(N,size)*T(3)"]
+    assert "403" in Kernel("#include <algorithm>\n" + STORE, options=options).ptx
+
+
 def test_an_error_shows_the_message_and_the_line():
     with pytest.raises(CompileError) as caught:
         Kernel("\n\n" + STORE, "store")

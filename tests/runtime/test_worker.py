@@ -2,6 +2,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -41,6 +42,9 @@ def test_it_keeps_its_process_until_a_job_takes_it_down(capsys):
         with pytest.raises(WorkerTimeout, match=r"0\.05 s"):
             worker.run(time.sleep, 60, time_limit=0.05)
         assert worker.run(os.getpid) != first
+        threading.Timer(0.05, worker.close).start()
+        with pytest.raises(RuntimeError, match="closed during the job"):
+            worker.run(time.sleep, 60)
     assert worker.pid is None
 
 

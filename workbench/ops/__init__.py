@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from workbench.ops.case import Case, WrongResult
-from workbench.ops.comparison import Verification
+from workbench.ops.case import Case
+from workbench.ops.comparison import Verification, WrongResult
 from workbench.ops.op import Op, define_op
 from workbench.ops.problem import Arguments, Output, Problem
 from workbench.ops.variant import (

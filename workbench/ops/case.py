@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.emulator.run import Run
-from workbench.ops import defaults
-from workbench.ops.comparison import Verification, error_of
+from workbench.ops import defaults, proofs
+from workbench.ops.comparison import Verification, WrongResult, error_of
 from workbench.ops.gpu_plan import GpuPlan
 from workbench.ops.plan import Choice, EmulatorPlan, steps_of
 from workbench.ops.problem import Problem
@@ -23,16 +23,11 @@ from workbench.runtime import timing
 from workbench.runtime.arrays import Array, HostArray, to_host
 from workbench.runtime.compiler import CompileError, Source
 from workbench.runtime.devices import Device, DeviceChoice, Gpu, choose_device, require_emulator, require_gpu
-from workbench.runtime.files import digest
-from workbench.runtime.store import Proof, Store, Winner
-from workbench.runtime.worker import TIME_LIMIT, WorkerFailure, shared_worker
+from workbench.runtime.store import Store, Winner
+from workbench.runtime.worker import TIME_LIMIT, shared_worker
 
 if TYPE_CHECKING:
     from workbench.ops.op import Op
-
-
-class WrongResult(RuntimeError):
-    """A variant disagreed with the reference, crashed or hung, so it is neither used nor timed."""
 
 
 class Case:
@@ -122,7 +117,9 @@ class Case:
         choice = self.choose(chosen, variant, config, source)
         run = None
         if isinstance(chosen, Gpu):
-            trusted = source is None and self._passed(choice, chosen)
+            trusted = source is None and (
+                (choice, chosen) in self._verified or proofs.passed(self, choice, chosen)
+            )
             outputs = self._run_on_gpu(choice, chosen, None if trusted else time_limit)
         elif profile:
             outputs, run = EmulatorPlan(choice, self.problem, chosen).profile(self.inputs, check, blocks)
@@ -182,64 +179,16 @@ class Case:
 
     def require_proof(self, choice: Choice, device: Device) -> None:
         """On a GPU, code that has never run on this kind of card is first tried in the worker, once."""
-        if not isinstance(device, Gpu) or not self._sources(choice, device):
-            return
-        store, key = Store(device.name), self._proof_key(choice, device)
-        proof = store.proof(key)
-        if proof is None:
-            proof = self._trial_case(choice, device)._prove(choice, device)
-            store.save_proof(key, proof)
-        if not proof.passed:
-            raise WrongResult(
-                f"{proof.subject} failed its proof on {device.name}: {proof.reason}\n"
-                f"To have it tried again, delete {store.directory / 'proofs' / key}.json"
-            )
+        if isinstance(device, Gpu):
+            proofs.require(self, choice, device)
 
-    def _prove(self, choice: Choice, device: Gpu) -> Proof:
-        subject = f"variant {choice.variant.name!r} of {self.op.name}"
-        try:
-            result = self._judge(choice, device, self._run_on_gpu(choice, device, TIME_LIMIT))
-        except WorkerFailure as failure:
-            return Proof(subject, False, str(failure))
-        return Proof(subject, result.ok, "" if result.ok else repr(result))
-
-    def _trial_case(self, choice: Choice, device: Gpu) -> "Case":
-        """The op's largest example that runs the same code, or else this problem with random values.
-
-        The caller's own values could hide a fault (zeros) or feign one (a sum that cancels).
-        """
-        wanted = self._sources(choice, device), self._dtypes()
-        examples = (self.op.case(*each.args, **each.kwargs) for each in self.op.examples().values())
-        for example in sorted(examples, key=lambda case: -case.problem.bytes_moved()):
-            try:
-                if (example._sources(choice, device), example._dtypes()) == wanted:
-                    return example
-            except Unserved:
-                continue
-        rng = np.random.default_rng(0)
-        inputs = {
-            name: rng.standard_normal(array.shape, np.float32).astype(array.dtype)
-            if "float" in array.dtype.name
-            else to_host(array)  # offsets, coordinates and packed blocks mean something, so they stay
-            for name, array in self.inputs.items()
-        }
-        return Case(self.op, self.problem, inputs)
-
-    def _sources(self, choice: Choice, device: Gpu) -> list[Source]:
+    def sources(self, choice: Choice, device: Device) -> list[Source]:
+        """The code that would run. Raises `Unserved`."""
         return [step.source for step in steps_of(choice, self.problem, device.target) if step.source]
 
-    def _dtypes(self) -> list[str]:
-        return [
-            np.dtype(each.dtype).name for each in (*self.inputs.values(), *self.problem.outputs().values())
-        ]
-
-    def _proof_key(self, choice: Choice, device: Gpu) -> str:
-        code = [source.key(device.arch) or repr(source) for source in self._sources(choice, device)]
-        return digest(self.op.name, choice.variant.name, code, self._dtypes())
-
-    def _passed(self, choice: Choice, device: Gpu) -> bool:
-        proof = Store(device.name).proof(self._proof_key(choice, device))
-        return (choice, device) in self._verified or (proof is not None and proof.passed)
+    def with_inputs(self, inputs: Mapping[str, Array]) -> "Case":
+        """The same problem on other values, of the same shapes and dtypes."""
+        return Case(self.op, self.problem, inputs)
 
     def _require_right(self, choice: Choice, device: Gpu) -> None:
         if (choice, device) not in self._verified:
@@ -249,7 +198,7 @@ class Case:
 
     def _measure(self, choices: Mapping[str, Choice], device: Gpu, samples: int) -> dict[str, timing.Timing]:
         for choice in choices.values():
-            if not self._sources(choice, device):
+            if not self.sources(choice, device):
                 raise ValueError("the problem is empty, so there is nothing to time")
             self._require_right(choice, device)
         plans = {name: GpuPlan(choice, self.problem, device, self.inputs) for name, choice in choices.items()}

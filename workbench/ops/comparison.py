@@ -11,6 +11,10 @@ from workbench.runtime.arrays import HostArray
 from workbench.runtime.staging import as_bytes
 
 
+class WrongResult(RuntimeError):
+    """A variant disagreed with the reference, crashed or hung, so it is neither used nor timed."""
+
+
 @dataclass(frozen=True, eq=False)
 class Verification:
     """One variant's outputs beside the reference's. The mappings are by output name.

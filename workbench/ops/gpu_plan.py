@@ -22,38 +22,48 @@ _TABLE_BYTES = 16384  # a NumPy input up to this size, such as a list of offsets
 class _BoundStep:
     def __init__(self, step: Step, loaded: OnGpu, stand_ins: Mapping[str, HostArray]) -> None:
         loaded.function.allow_shared(step.shared_bytes)
-        self._loaded, self._step = loaded, step
-        self._names = {address(array): name for name, array in stand_ins.items()}
-        self._tables: dict[int, Array] = {}
+        self._function, self._step = loaded.function, step
+        arguments = loaded.binder.bind(resolve(step.launch.arguments, stand_ins), lambda array: array)
+        names = {address(array): name for name, array in stand_ins.items()}
+        self._names: dict[Buffer, str] = {}
+        self._tables: dict[Buffer, Array] = {}
+        for buffer in gpu.buffers_in(arguments):
+            if name := names.get(address(buffer.array)):
+                self._names[buffer] = name
+            else:
+                self._tables[buffer] = gpu.upload_once(dense_copy(buffer.array).tobytes(), loaded.device)
+
         self._values: list[Any] = []
         self._pointers: list[tuple[int, str]] = []
         self._composites: list[tuple[int, Argument]] = []  # tensor maps, and structs that hold pointers
-        self._by_buffer: dict[int, str] = {}
-        self._arguments = loaded.binder.bind(resolve(step.launch.arguments, stand_ins), lambda array: array)
-        for buffer in gpu.buffers_in(self._arguments):
-            if name := self._names.get(address(buffer.array)):
-                self._by_buffer[id(buffer)] = name
-            else:
-                self._tables[id(buffer)] = gpu.upload_once(dense_copy(buffer.array).tobytes(), loaded.device)
-        for index, argument in enumerate(self._arguments):
-            named = [self._by_buffer[id(b)] for b in gpu.buffers_in([argument]) if id(b) in self._by_buffer]
-            self._values.append(None if named else gpu.encode(argument, lambda b: self._tables[id(b)]))
-            if named and isinstance(argument, Buffer):
-                self._pointers.append((index, named[0]))
-            elif named:
+        for index, argument in enumerate(arguments):
+            varies = any(buffer in self._names for buffer in gpu.buffers_in([argument]))
+            self._values.append(None if varies else gpu.encode(argument, self._tables.__getitem__))
+            if varies and isinstance(argument, Buffer):
+                self._pointers.append((index, self._names[argument]))
+            elif varies:
                 self._composites.append((index, argument))
+        inside = gpu.buffers_in(argument for _, argument in self._composites)
+        self._embedded = tuple({self._names[buffer] for buffer in inside if buffer in self._names})
+        self._last: tuple[list[int], list[Any]] = [], self._values
 
     def __call__(self, arrays: Mapping[str, Array]) -> None:
-        values = self._values.copy()
+        values = (self._with_composites(arrays) if self._composites else self._values).copy()
         for index, name in self._pointers:
             values[index] = arrays[name]
-        for index, argument in self._composites:
-            values[index] = gpu.encode(argument, functools.partial(self._find, arrays))
-        self._loaded.function.call(self._step.grid, self._step.block, values, self._step.shared_bytes)
+        self._function.call(self._step.grid, self._step.block, values, self._step.shared_bytes)
 
-    def _find(self, arrays: Mapping[str, Array], buffer: Buffer) -> Array:
-        name = self._by_buffer.get(id(buffer))
-        return self._tables[id(buffer)] if name is None else arrays[name]
+    def _with_composites(self, arrays: Mapping[str, Array]) -> list[Any]:
+        """Encoded again only when an address inside has changed."""
+        addresses = [arrays[name].data.ptr for name in self._embedded]
+        encoded_for, values = self._last
+        if addresses != encoded_for:
+            placed = self._tables | {buffer: arrays[name] for buffer, name in self._names.items()}
+            values = values.copy()
+            for index, argument in self._composites:
+                values[index] = gpu.encode(argument, placed.__getitem__)
+            self._last = addresses, values
+        return values
 
 
 class GpuPlan(Plan):

@@ -154,7 +154,7 @@ def _pointer(name: str, ctype: CType, raw_bits: bool) -> Convert:
 
 def _is_packed(ctype: CType, array: Array) -> bool:
     """Narrow integers that plainly make up wider ones: rows of bytes, or a last axis one element wide."""
-    wanted, given = ctype.element and ctype.element.uniform_dtype, array.dtype
+    wanted, given = ctype.element.uniform_dtype if ctype.element else None, array.dtype
     if (
         wanted is None
         or wanted.kind not in "iu"
@@ -219,11 +219,13 @@ def _same_layout(element: CType, dtype: np.dtype[Any], given: list[tuple[int, np
 
 
 def _aggregate(name: str, ctype: CType, raw_bits: bool) -> Convert:
-    suffix = "[{}]" if ctype.kind == "array" else ".{}"
-    members = [
-        (offset, converter(name + suffix.format(index), member, raw_bits))
-        for index, (offset, member) in enumerate(ctype.parts)
-    ]
+    if ctype.element:
+        element = converter(f"{name}[]", ctype.element, raw_bits)
+        offsets: Sequence[int] = range(0, ctype.size, ctype.element.size)
+        members = [element] * len(offsets)
+    else:
+        offsets = [offset for offset, _ in ctype.members]
+        members = [converter(f"{name}.{i}", member, raw_bits) for i, (_, member) in enumerate(ctype.members)]
 
     def convert(value: Any, place: Place) -> Argument:
         if isinstance(value, TensorMap):
@@ -251,8 +253,8 @@ def _aggregate(name: str, ctype: CType, raw_bits: bool) -> Convert:
             )
         if len(value) > len(members) or (len(value) < len(members) and ctype.kind == "struct"):
             raise ValueError(f"{name} is {ctype.name}, which has {len(members)} members, not {len(value)}")
-        parts = zip(members, value, strict=False)  # as in C, the rest of a short array is zero
-        return _join(name, ctype.size, [(at, member(item, place)) for (at, member), item in parts])
+        parts = zip(offsets, members, value, strict=False)  # as in C, the rest of a short array is zero
+        return _join(name, ctype.size, [(at, member(item, place)) for at, member, item in parts])
 
     return convert
 

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import functools
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,8 +12,11 @@ from workbench.runtime.ctype import CType, parse_types
 from workbench.runtime.files import cache_directory, digest, read_record, write_record
 from workbench.runtime.nvrtc import Result, run_nvrtc, toolkit
 
-_FORMAT = 1  # raise it when the same inputs would be compiled or stored differently
+_FORMAT = 2  # raise it when the same inputs would be compiled or stored differently
 _ERROR = re.compile(r"^(.*)\((\d+)\): (?:catastrophic )?error", re.M)
+# NDEBUG and reserved names are left alone, since NVRTC's built-in header reads them.
+_DEFINITION = re.compile(r"(?:-D ?|--define-macro[= ])(?!NDEBUG\b)([A-Za-z]\w*)(\([^=]*\))?(?:=(.*))?")
+_MACROS = "workbench/macros.h"
 _NAME_MAP = "__nv_name_map"  # where NVRTC reports errors in the kernel's name
 
 
@@ -102,14 +104,11 @@ def variable_type(source: Source, arch: str, name: str) -> CType:
 
 
 def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
-    # The standard is at least C++17, which describe.h needs.
-    options = [option for option in source.options if not re.fullmatch(r"--?std[= ]c\+\+(03|11|14)", option)]
-    if not any(re.match(r"--?std\b", option) for option in options):
-        options.append("-std=c++17")
-    options += ["-lineinfo", "--device-int128", "--no-cache", f"--pre-include={headers.DESCRIBE}"]
+    options, macros = _translate(source.options)
+    options += ["-lineinfo", "--no-cache"]
     options += [f"-arch={arch}", "--ptxas-options=-v"] if cubin else [f"-arch=compute_{arch[3:]}"]
-    names = (source.name, f"&__workbench::description<{described}>")
-    supplied: Mapping[str, str] = headers.supplied_headers()
+    names = (source.name, f"&__workbench::__description<{described}>")
+    supplied = headers.supplied_headers() | {_MACROS: macros}
 
     def attempt(text: str, *extra: str) -> Result:
         result = run_nvrtc(text, source.filename, supplied, [*options, *extra, "-DWORKBENCH_MEMBERS"], names)
@@ -125,6 +124,23 @@ def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
     if as_nvcc.ok:
         return as_nvcc
     raise _explain(source, min(plain.log, as_nvcc.log, key=lambda log: len(_ERROR.findall(log))))
+
+
+def _translate(options: tuple[str, ...]) -> tuple[list[str], str]:
+    """The options for NVRTC, and a header that holds their macros.
+
+    On the command line, `-DN=4` would also rewrite every `N` of describe.h.
+    """
+    kept, macros = [f"--pre-include={headers.DESCRIBE}", f"--pre-include={_MACROS}"], ""
+    for option in options:
+        if match := _DEFINITION.fullmatch(option):
+            name, parameters, value = match.groups()
+            macros += f"#undef {name}\n#define {name}{parameters or ''} {1 if value is None else value}\n"
+        elif not re.fullmatch(r"--?std[= ]c\+\+(03|11|14)", option):  # describe.h needs C++17
+            kept.append(option)
+    if not any(re.match(r"--?std\b", option) for option in kept):
+        kept.append("-std=c++17")
+    return kept, macros
 
 
 def _take_description(result: Result) -> tuple[str, str]:

@@ -42,28 +42,24 @@ class CType:
         """The offset and dtype of every number inside. None if any part is something else."""
         if self.dtype is not None:
             return ((0, self.dtype),)
+        parts = self.members
+        if self.kind == "array" and self.element:
+            parts = tuple((offset, self.element) for offset in range(0, self.size, self.element.size))
         found = []
-        for start, member in self.parts:
+        for start, member in parts:
             if member.numbers is None:
                 return None
             found += [(start + offset, dtype) for offset, dtype in member.numbers]
         return tuple(found) or None
 
     @cached_property
-    def parts(self) -> tuple[tuple[int, "CType"], ...]:
-        """A struct's members, or an array's elements."""
-        if self.kind == "array" and self.element:
-            return tuple((offset, self.element) for offset in range(0, self.size, self.element.size))
-        return self.members
-
-    @cached_property
     def uniform_dtype(self) -> np.dtype[Any] | None:
         """float32 for `float`, `float4` and `float[3][3]`. None for a mixture, or if there is padding."""
-        if self.numbers is None:
-            return None
-        first = self.numbers[0][1]
-        packed = first.itemsize * len(self.numbers) == self.size
-        return first if packed and all(dtype == first for _, dtype in self.numbers) else None
+        if self.kind == "array" and self.element:
+            return self.element.uniform_dtype
+        dtypes = {member.uniform_dtype for _, member in self.members}
+        packed = sum(member.size for _, member in self.members) == self.size
+        return dtypes.pop() if packed and len(dtypes) == 1 else self.dtype
 
 
 def parse_types(description: str) -> tuple[CType, ...]:

@@ -137,7 +137,7 @@ class Mirror:
     """
 
     def __init__(self, buffers: Iterable[Buffer], device: Gpu, private: bool = False) -> None:
-        self._placed: dict[int, Array] = {}
+        self._placed: dict[Buffer, Array] = {}
         self._uploaded: list[Buffer] = []
         resident: list[Buffer] = []
         for buffer in buffers:
@@ -161,16 +161,16 @@ class Mirror:
                 spans.append((start, end, [buffer]))
         for start, end, members in spans:
             if len(members) == 1 and to_bytes is upload:
-                self._placed[id(members[0])] = upload(members[0].array)
+                self._placed[members[0]] = upload(members[0].array)
                 continue
             memory = cupy().empty(end - start, np.uint8)
             for buffer in members:
                 offset = address(buffer.array) - start
-                self._placed[id(buffer)] = part = memory[offset : offset + buffer.array.nbytes]
+                self._placed[buffer] = part = memory[offset : offset + buffer.array.nbytes]
                 part[...] = to_bytes(buffer.array)
 
     def __call__(self, buffer: Buffer) -> Array:
-        return self._placed.get(id(buffer), buffer.array)
+        return self._placed.get(buffer, buffer.array)
 
     def download(self) -> None:
         results = [(buffer, self(buffer).get()) for buffer in self._uploaded]

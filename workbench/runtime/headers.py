@@ -27,7 +27,8 @@ _STAND_INS = {
     "assert.h cassert stdbool.h device_launch_parameters.h device_functions.h cuda_profiler_api.h "
     "iostream iomanip fstream sstream string vector map set unordered_map memory numeric functional random "
     "chrono thread stdexcept time.h ctime sys/time.h unistd.h errno.h stdarg.h "
-    "cublas_v2.h cublasLt.h cudaTypedefs.h": "namespace std {}\n",
+    "cublas_v2.h cublasLt.h cudaTypedefs.h torch/extension.h torch/types.h ATen/cuda/CUDAContext.h "
+    "c10/cuda/CUDAException.h": "namespace std {}\n",
 }
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:["<]([^">\n]+)[">]|(\w+))', re.MULTILINE)
 

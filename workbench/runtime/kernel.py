@@ -24,7 +24,7 @@ from workbench.runtime.arrays import HostArray, to_host
 from workbench.runtime.binder import Binder
 from workbench.runtime.cards import Card, Occupancy, find_card
 from workbench.runtime.compiler import Compiled, Source, compile_source, variable_type
-from workbench.runtime.ctype import from_ptx_type
+from workbench.runtime.ctype import CType, from_ptx_type
 from workbench.runtime.devices import (
     Device,
     DeviceChoice,
@@ -68,6 +68,9 @@ class Kernel:
         flags = tuple(options.split() if isinstance(options, str) else options)
         if not all(isinstance(flag, str) for flag in flags):
             raise TypeError(f"options must be strings such as '-DTILE=16', not {flags!r}")
+        for flag in flags:
+            if re.match(r"--?(arch|gpu-architecture|gencode)\b", flag):
+                raise ValueError(f"pass the architecture as arch='sm_80', not as the option {flag!r}")
         text = source.removeprefix("\ufeff")
         self._source: Source | None = Source(text, _kernel_name(text, name), flags, filename)
         self._start(text, self._source.name, arch)
@@ -244,7 +247,7 @@ class Kernel:
         self._cuda_source()
         return self.compiled(arch, cubin=True)
 
-    def _variable_type(self, variable: str, device: Device) -> Any:
+    def _variable_type(self, variable: str, device: Device) -> CType:
         self._load(device).variable_symbol(variable)
         return variable_type(self._cuda_source(), self.arch or device.arch, variable)
 

@@ -14,7 +14,18 @@ _TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
 _ON_DEVICE = re.compile(r"\b__(?:global|device|constant|shared|managed)__\b")
 _OPENS_SCOPE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*)")
 _KEYWORDS = frozenset(
-    {"const", "volatile", "unsigned", "signed", "struct", "enum", "__restrict__", "__grid_constant__"}
+    {
+        "const",
+        "volatile",
+        "int",
+        "float",
+        "unsigned",
+        "signed",
+        "struct",
+        "enum",
+        "__restrict__",
+        "__grid_constant__",
+    }
 )
 
 

@@ -39,13 +39,16 @@ class Store:
     def __init__(self, card: str) -> None:
         self.directory = cache_directory() / "cards" / card_slug(card)
 
+    def proof_path(self, key: str) -> Path:
+        return self.directory / "proofs" / f"{key}.json"
+
     def proof(self, key: str) -> Proof | None:
-        path = self.directory / "proofs" / f"{key}.json"
+        path = self.proof_path(key)
         record = read_record(path)
         return Proof(**record) if record else _unsaved.get(path)
 
     def save_proof(self, key: str, proof: Proof) -> None:
-        path = self.directory / "proofs" / f"{key}.json"
+        path = self.proof_path(key)
         _unsaved[path] = proof
         with contextlib.suppress(OSError):
             write_record(path, asdict(proof))

@@ -11,7 +11,7 @@ ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100", "sm_120")
 
 def normalise_arch(arch: str | int) -> str:
     """`sm_90a` from any of `sm_90a`, `SM90A`, `compute_90a`, `90a` and `9.0a`."""
-    match = re.fullmatch(r"(?:sm|compute)?_?(\d{1,2})\.?(\d)([af]?)", str(arch).strip().lower())
+    match = re.fullmatch(r"(?:sm|compute)?_?(\d{1,2})\.?(\d)([af]?)", "".join(str(arch).lower().split()))
     if match is None or int(match[1]) < 7:
         raise ValueError(f"arch must be sm_70 or later, such as {', '.join(ARCHS)}; not {arch!r}")
     return "sm_" + "".join(match.groups())

@@ -31,12 +31,13 @@ def unpack_variable(ctype: CType, data: HostArray) -> HostArray:
 
 def pack_variable(name: str, ctype: CType, values: Any) -> HostArray:
     """Values are checked as a kernel's arguments are. As in C, the rest of a short array is zero."""
-    if isinstance(values, np.ndarray) and values.dtype == ctype.uniform_dtype:
-        whole = values.shape in (
-            (ctype.size // values.itemsize,),
-            unpack_variable(ctype, np.zeros(ctype.size, np.uint8)).shape,
-        )
-        if whole:
+    if isinstance(values, np.ndarray) and values.nbytes == ctype.size:
+        shape = np.empty((), numpy_dtype(ctype)).shape
+        if (
+            ctype.uniform_dtype is not None
+            and values.dtype == ctype.uniform_dtype
+            and values.shape in (shape, (values.size,))
+        ):
             data: HostArray = as_bytes(np.ascontiguousarray(values))
             return data
 

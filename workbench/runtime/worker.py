@@ -87,6 +87,8 @@ class _Child:
             reply = self._replies.get(timeout=time_limit)
         except queue.Empty:
             raise WorkerTimeout(f"it did not finish in {time_limit:g} s, and was stopped") from None
+        if reply is None and not self.stop.alive:
+            raise RuntimeError("the worker was closed during the job")
         if reply is None:
             code = self.process.wait()
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
@@ -116,7 +118,7 @@ class Worker:
         self._idle_limit = idle_limit
         self._idle_timer: threading.Timer | None = None
         self._child: _Child | None = None
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
     @property
     def pid(self) -> int | None:
@@ -136,7 +138,7 @@ class Worker:
                 self.close()
                 raise
             if self._idle_limit is not None:
-                self._idle_timer = threading.Timer(self._idle_limit, self.close)
+                self._idle_timer = threading.Timer(self._idle_limit, self._close_between_jobs)
                 self._idle_timer.daemon = True
                 self._idle_timer.start()
         if not succeeded:
@@ -145,22 +147,27 @@ class Worker:
         return result
 
     def _started(self) -> _Child:
-        if self._child is None or self._child.process.poll() is not None:
+        child = self._child
+        if child is None or child.process.poll() is not None:
             self.close()
-            self._child = _Child()
+            child = self._child = _Child()
             try:
-                succeeded, error = self._child.ask(_pickled(_pin, (self.gpu,), {}), _START_LIMIT)
+                succeeded, error = child.ask(_pickled(_pin, (self.gpu,), {}), _START_LIMIT)
             except WorkerFailure as failure:
                 succeeded, error = False, failure
             if not succeeded:  # not a WorkerFailure, since no job is to blame
                 raise RuntimeError(f"the worker process did not start: {error}")
-        return self._child
+        return child
 
     def close(self) -> None:
+        """Stops the child at once, even if another thread is waiting for its job."""
+        child, self._child = self._child, None
+        if child is not None:
+            child.stop()
+
+    def _close_between_jobs(self) -> None:
         with self._lock:
-            if self._child is not None:
-                self._child.stop()
-                self._child = None
+            self.close()
 
     def __enter__(self) -> Self:
         return self

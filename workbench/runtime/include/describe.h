@@ -1,5 +1,5 @@
 // Spells a kernel's parameter types out as JSON, at compile time. The text becomes the initial value of
-// `__workbench::description<decltype(kernel)>`, and is read back from the PTX.
+// `__workbench::__description<decltype(kernel)>`, and is read back from the PTX.
 #pragma once
 
 namespace __workbench {
@@ -144,6 +144,6 @@ template <class Function> struct Description {
   __device__ constexpr Description() : letters{} { describe_all(letters, (Function*)nullptr); }
 };
 
-template <class Function> __device__ Description<Function> description{};
+template <class Function> __device__ Description<Function> __description{};
 
 }  // namespace __workbench

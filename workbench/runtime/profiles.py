@@ -1,0 +1,71 @@
+"""A Run that remembers its code and its arguments, so that it can be disassembled and traced again.
+
+run = kernel.profile(4096, 256, (x, y))     # traces the first 256 blocks
+run.retraced([4000]).trace                  # the same launch, on the arrays as they were before it
+"""
+
+import copy
+import io
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench import emulator
+from workbench.emulator.arguments import Argument
+from workbench.emulator.placement import Placement
+from workbench.emulator.program import Program
+from workbench.emulator.run import Run
+from workbench.runtime.compiler import Source
+
+MOST_KEPT_BYTES = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Copies of all that a launch started from."""
+
+    symbol: str
+    arguments: Sequence[Argument]
+    variables: Mapping[str, NDArray[Any]]
+    dynamic_shared_bytes: int
+    max_steps: int | None
+
+    @staticmethod
+    def of(
+        program: Program, arguments: Sequence[Argument], shared_bytes: int, max_steps: int | None
+    ) -> "Replay | None":
+        """None if the arrays are too large to keep, or overlap in a way that copies would not."""
+        allocations = Placement(program.parameters, arguments).allocations
+        if sum(each.size for each in allocations) > MOST_KEPT_BYTES or any(
+            buffer.array is not each.members[0][0].array for each in allocations for buffer, _ in each.members
+        ):
+            return None
+        return Replay(program.name, *copy.deepcopy((arguments, program.variables)), shared_bytes, max_steps)
+
+
+@dataclass(eq=False, repr=False)
+class Profile(Run):
+    source: Source | None = None  # None for a kernel made from PTX
+    replay: Replay | None = field(default=None, repr=False)
+
+    def retraced(self, blocks: Sequence[int]) -> Run:
+        """The same launch, tracing `blocks`. It changes no array and prints nothing."""
+        if self.replay is None:
+            raise ValueError(
+                f"this run cannot trace block {blocks[0]:,}, because it kept no copy of its arrays; "
+                f"profile again with blocks=[{blocks[0]}]"
+            )
+        launch, replay = self.launch, self.replay
+        text, filename = (self.source.text, self.source.filename) if self.source else (None, None)
+        program = emulator.load(launch.ptx, replay.symbol, text, filename)
+        for name, data in program.variables.items():
+            np.copyto(data, replay.variables[name])
+        arguments, shared_bytes = copy.deepcopy(replay.arguments), replay.dynamic_shared_bytes
+        with redirect_stdout(io.StringIO()):
+            return program.profile(
+                launch.grid, launch.block, arguments, shared_bytes, False, replay.max_steps, blocks
+            )
