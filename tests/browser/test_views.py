@@ -12,7 +12,7 @@ TOURS = [
     ("FragmentOrder", "tiles", "2x8", ("tensor", 5, 6)),
     ("WindowClipping", "left", 3, ("result", 2, 5)),
     ("LineOwnership", "field", "Q8S", ("box", 1, 1)),
-    ("QuantBlocks", "type", "Q5_0", ("elements", 0, 3)),
+    ("QuantBlocks", "type", "Q5_0", ("weights", 0, 3)),
 ]
 
 

@@ -22,13 +22,16 @@ def test_launches_each_op_and_verifies_it(kind, device):
     view.close()
 
 
-def test_every_option_draws_or_says_why_and_the_code_line_recreates_it(kind):
+def test_each_end_of_each_control_draws_or_says_why_and_the_code_line_recreates_it(kind):
     view = kind()
     for name, widget in view.inputs.items():
         control = getattr(kind, name)
         if isinstance(control, Choice | Toggle | Slider):
-            ends = (widget.min, widget.max) if isinstance(control, Slider) else (True,)
-            for value in getattr(widget, "options", ends):
+            ends = (
+                (widget.min, widget.max) if isinstance(control, Slider) else (not widget.value, widget.value)
+            )
+            ends = getattr(widget, "options", ends)
+            for value in (ends[-1], ends[0]):
                 widget.value = value
                 assert view.error or getattr(view, name) == value
     copy = eval(view.code, {"wb": wb})

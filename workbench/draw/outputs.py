@@ -82,7 +82,7 @@ def comparison(
             hover=hover,
             room=_ROOM,
             cell=(34, 34),
-            stretch=max(ours.shape) > 4 * min(ours.shape),
+            stretch=max(ours.shape) > 1.5 * min(ours.shape),
             zoom=False,
         )
         for kind, (title, (fill, labels)) in zip(("output", "reference", "error"), panes.items(), strict=True)

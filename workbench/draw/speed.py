@@ -15,7 +15,7 @@ from workbench.geometry.tiling import SECTOR_BYTES
 from workbench.ops import Problem
 from workbench.runtime import Card, Timing
 
-_X_LABEL = "problem size: the bytes that it must move"
+_X_LABEL = "bytes that the problem must move"
 _COUNTS = {
     "Global sectors": "global_sectors",
     "Shared wavefronts": "shared_wavefronts",
@@ -63,6 +63,8 @@ class Speeds:
             "Counted by the emulator on the drawn problem. These are not times, but fewer is better: a "
             "sector is 32 bytes of global memory, and a wavefront is one pass over shared memory’s banks."
         )
+        if self._is_swept:
+            caption += " The curves are for the op’s own typical problems."
         charts = [self._traffic_chart() if self._is_swept else self._floor_note(), self._time_chart()]
         return Picture(caption, [self._count_bars(), charts, [Legend(keys)], notes])
 
@@ -74,7 +76,9 @@ class Speeds:
         return palette.STRONG[self._names.index(name) % len(palette.STRONG)]
 
     def _is_plotted(self, name: str) -> bool:
-        trials = [trials[name] for _, trials in self._problems if name in trials]
+        trials = [
+            trials[name] for _, trials in self._problems if name in trials and (self.gpu or self._is_swept)
+        ]
         return name in self.recorded or any(not trial.left_out for trial in trials)
 
     @property
