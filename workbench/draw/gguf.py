@@ -13,8 +13,9 @@ from workbench.draw import palette
 from workbench.draw.bars import Bars
 from workbench.draw.columns import Columns
 from workbench.draw.hover import Hover
-from workbench.draw.panes import Key, Legend, Note, Pane
+from workbench.draw.panes import Note, Pane
 from workbench.draw.picture import Picture
+from workbench.draw.wording import counted, times
 from workbench.geometry.gguf import GgufFile, GgufTensor
 
 MOST_BARS = 15
@@ -38,14 +39,12 @@ class FileDrawing:
         tensors = self.file.values()
         weights, size = sum(tensor.size for tensor in tensors), sum(tensor.data.size for tensor in tensors)
         name = shortened(self.file.path.name, 60)
-        return f"{name} holds {len(tensors):,} tensors: {weights:,} weights in {_size(size)}."
+        return f"{name} holds {counted(len(tensors), 'tensor')}: {weights:,} weights in {_size(size)}."
 
     def rows(self) -> list[list[Pane]]:
         if not self.file:
             return []
-        keys = [Key("chosen", palette.BRIGHT)] * (self.chosen is not None)
-        keys += [Key("listed, but with no decoder here", palette.RULE)] * bool(self.file.undecodable)
-        return [[self._by_type(), self._by_size()], *[[Legend(keys)]] * bool(keys)]
+        return [[self._by_type(), self._by_size()]]
 
     def tensor_at(self, pane: str, row: int) -> str | None:
         """The tensor that a bar stands for. A type's stands for the next tensor of that type."""
@@ -87,18 +86,19 @@ class FileDrawing:
             sizes,
             title="Bytes by type",
             fill=[_colour(name == chosen, name in decodable) for name in names],
-            figures=[f"{_size(size)} in {counts[name]:,}" for name, size in self._types],
+            figures=[f"{_size(size)}, {counted(counts[name], 'tensor')}" for name, size in self._types],
             hover=Hover(
-                "{count:,} tensor(s) of {name}, in {size:,} bytes. Each click chooses the next of them.",
-                _columns(name=names, size=sizes, count=[counts[name] for name in names]),
+                "{name} takes {size:,} bytes. Each click chooses its next tensor.",
+                _columns(name=names, size=sizes),
                 ids=_columns(type=range(len(names))),
             ),
-            width=260,
+            width=290,
             pitch=15,
         )
 
     def _by_size(self) -> Bars:
-        page, types = self._page, {name: index for index, (name, _) in enumerate(self._types)}
+        first, page = self._first, self._page
+        types = {name: index for index, (name, _) in enumerate(self._types)}
         texts = [
             f"{shortened(tensor.name, 100)}\n{described(tensor)}, from byte {tensor.offset:,}"
             + (f": {tensor.reason}" if tensor.reason else "")
@@ -109,17 +109,20 @@ class FileDrawing:
             "tensors",
             [shortened(tensor.name, 30) for tensor in page],
             [tensor.data.size for tensor in page],
-            title=f"Tensors by size: {self._first + 1:,} to {self._first + len(page):,} of {len(self.file):,}",
+            title=f"Tensors by size: {first + 1:,} to {first + len(page):,} of {len(self.file):,}",
             fill=[_colour(tensor.name == self.chosen, tensor.type is not None) for tensor in page],
-            figures=[f"{_size(tensor.data.size)} {tensor.type_name}" for tensor in page],
+            figures=[
+                f"{_size(tensor.data.size)} {tensor.type_name}" + ", no decoder" * (tensor.type is None)
+                for tensor in page
+            ],
             hover=Hover("{text}", _columns(text=texts), ids=kinds),
-            width=520,
+            width=504,
             pitch=15,
         )
 
 
 def described(tensor: GgufTensor) -> str:
-    return f"{tensor.type_name}, {'×'.join(map(str, tensor.shape)) or 'a scalar'}"
+    return f"{tensor.type_name}, {times(tensor.shape) or 'a scalar'}"
 
 
 def shortened(name: str, most: int) -> str:
@@ -144,7 +147,7 @@ def histogram_pane(values: NDArray[np.float32], total: int, height: float) -> Pa
         title=f"{title}, by value",
         ticks=[(0, f"{-reach:.3g}"), (BINS / 2, "0"), (BINS, f"{reach:.3g}")],
         hover=Hover(
-            "{count:,} weight(s) lie from {low:.4g} to {high:.4g}.\n"
+            "Weights from {low:.4g} to {high:.4g}: {count:,}.\n"
             f"The mean of all is {finite.mean():.4g}, and their standard deviation {finite.std():.4g}.",
             {"count": counts, "low": edges[:-1], "high": edges[1:]},
         ),
@@ -162,9 +165,10 @@ def errors_pane(errors: Mapping[str, tuple[float, float]]) -> Bars:
         [share if np.isfinite(share) else 0 for share in shares],
         title="The error if these weights were stored as …",
         fill=palette.CORAL,
-        figures=[f"{100 * share:.2g}%" if np.isfinite(share) else "overflows" for share in shares],
+        figures=[f"{100 * share:.3g}%" if np.isfinite(share) else "overflows" for share in shares],
         hover=Hover(
-            "Encoded as {name} by the gguf package and decoded again: ‖decoded − weights‖ / ‖weights‖ = {share:.4g}",
+            "Encoded as {name} by the gguf package, and decoded again:\n"
+            "‖decoded − weights‖ / ‖weights‖ = {share:.4g}",
             _columns(name=names, share=shares),
         ),
         pitch=15,

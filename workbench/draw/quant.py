@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 from workbench.draw import palette
 from workbench.draw.bars import Bars
 from workbench.draw.grid import Grid
-from workbench.draw.hover import Hover
+from workbench.draw.hover import Hover, Region
 from workbench.draw.marks import Borders
-from workbench.draw.panes import HALF, WIDTH, Key, Legend, Note, Pane
+from workbench.draw.painter import Painter
+from workbench.draw.panes import HALF, WIDTH, Key, Legend, Note, Pane, Stack
 from workbench.draw.picture import Picture
+from workbench.draw.wording import counted
 from workbench.geometry.quant import BitRun, GgmlType, Part
 from workbench.geometry.weights import Weights
 
 BY_SIZE = tuple(sorted(GgmlType, key=lambda q: q.bits_per_weight))
 CAPTION = (
-    "A tensor is cut into blocks. A block stores a few scales and one small integer, a quant, for each weight. "
-    "A colour is one field of the block. Click a weight or a byte to follow it."
+    "A tensor is cut into blocks. A block stores a few scales, and for each weight one small integer: its "
+    "quant. A colour is one field of the block. Click a weight or a byte to follow it."
 )
 FLOAT_CAPTION = "A float type has no scales and no quants: each weight is a block of its own."
 _ACROSS = 16
+_FRACTION_BITS = {GgmlType.F32: 23, GgmlType.F16: 10, GgmlType.BF16: 7}
 # A field keeps its colour from one type to the next.
 _COLOURS = {"qs": palette.BLUE, "ql": palette.BLUE, "value": palette.BLUE, "qh": palette.VIOLET}
 _COLOURS |= {"hmask": palette.VIOLET, "d": palette.ORANGE, "scales": palette.MINT, "m": palette.ROSE}
@@ -32,8 +35,8 @@ _COLOURS |= {"dmin": palette.ROSE, "s": palette.RULE, "bsums": palette.RULE}
 
 def type_picture(q: GgmlType) -> Picture:
     caption = (
-        f"{q} (id {q.id}) stores {q.block_size} weight(s) in {q.block_bytes} bytes, which is {q.bits_per_weight:g} "
-        f"bits a weight. Each is {q.formula}. Here is a block of random ones."
+        f"{q} (id {q.id}) stores {counted(q.block_size, 'weight')} in {q.block_bytes} bytes, which is "
+        f"{q.bits_per_weight:g} bits a weight. Here is a block of random ones."
     )
     return Picture(caption, BlockDrawing(Weights.seeded(q, q.block_size)).rows())
 
@@ -50,12 +53,27 @@ def sizes_pane(chosen: GgmlType) -> Bars:
         title="Bits per weight, scales included",
         fill=[palette.BRIGHT if q is chosen else palette.RULE for q in BY_SIZE],
         hover=Hover(
-            "{name} (id {id}): 8·{block_bytes} bytes / {block_size} weights = {bits_per_weight} bits a weight\n"
+            "{name} (id {id}): 8·{block_bytes} bytes / {block_size} weights = {bits_per_weight} bits each\n"
             "weight = {formula}",
             numbers,
         ),
         pitch=15,
     )
+
+
+@dataclass(frozen=True)
+class _Padding:
+    """Hatches the last `share` of one cell in a row of wide ones."""
+
+    column: int
+    share: float
+
+    def paint(self, painter: Painter, region: Region) -> None:
+        width, height = region.cell[0] * self.share, region.cell[1]
+        if width:
+            pieces = max(1, round(width / height))
+            starts = [(0, self.column + 1 - self.share * (piece + 1) / pieces) for piece in range(pieces)]
+            painter.hatch(region.points(starts), width / pieces, height, palette.INK)
 
 
 @dataclass(frozen=True)
@@ -71,14 +89,13 @@ class BlockDrawing:
         keys = [Key(f"{field.name}: {field.meaning}", _COLOURS[field.name]) for field in q.fields]
         keys.append(Key("the chosen weight, and its bytes", palette.ALARM, "box"))
         keys += [Key("padding", style="hatch")] * bool(self._padding.any())
-        steps = "\n".join(q.explain(self._bytes, self.index)[1:])
+        steps = q.explain(self._bytes, self.index)[1:] if q.block_size > 1 else _float_steps(q, self._bytes)
         title = (
             f"Weight {self.block * q.block_size + self.index:,} is index {self.index} of block {self.block:,}"
         )
         return [
-            [self._byte_pane(), self._weight_pane()],
-            [Legend(keys)],
-            [self._bit_pane(), Note(steps, title, 530, face="mono")],
+            [Stack([self._byte_pane(), Legend(keys, HALF)]), self._weight_pane()],
+            [self._bit_pane(), Note("\n".join(steps), title, 530, face="mono")],
         ]
 
     def index_at(self, pane: str, row: int, column: int) -> int | None:
@@ -100,19 +117,21 @@ class BlockDrawing:
     def tensor_pane(self) -> Grid:
         weights, q, blocks = self.weights, self.weights.type, self.shown_blocks[None]
         title = (
-            f"{weights.count:,} weights take {weights.blocks:,} block(s) of {q.block_size}: "
+            f"{counted(weights.count, 'weight')} in {counted(weights.blocks, 'block')} of {q.block_size}: "
             f"{weights.blocks:,} × {q.block_bytes} = {q.tensor_bytes(weights.count):,} bytes"
         )
         if weights.padding:
-            title += f". The last block has {weights.padding} weight(s) of padding"
+            title += f", with {counted(weights.padding, 'weight')} of padding"
         numbers = {"block": blocks, "byte": blocks * q.block_bytes, "first": blocks * q.block_size}
         return Grid(
             "blocks",
             palette.recolour(palette.GREY, (blocks == self.block, palette.BRIGHT)),
             title=title,
             labels=blocks,
-            hatched=(blocks == weights.blocks - 1) & (weights.padding > 0),
-            marks=[Borders(blocks, 1, palette.MUTED)],
+            marks=[
+                _Padding(weights.blocks - 1 - blocks[0, 0], weights.padding / q.block_size),
+                Borders(blocks, 1, palette.MUTED),
+            ],
             hover=Hover(
                 f"Block {{block:,}} starts at byte {{block:,}}·{q.block_bytes} = {{byte:,}}, "
                 f"with weight {{block:,}}·{q.block_size} = {{first:,}}.",
@@ -158,11 +177,13 @@ class BlockDrawing:
         places = np.arange(q.block_bytes + -q.block_bytes % across).reshape(-1, across)
         byte, present = np.minimum(places, q.block_bytes - 1), places < q.block_bytes
         fields, ids = q.field_of_byte()[byte], np.where(present, byte, -1)
-        users = np.array([(self._bytes_used == each).any(axis=1).sum() for each in range(q.block_bytes)])
+        used = np.sort(self._bytes_used, axis=1)
+        users = np.bincount(used[np.diff(used, axis=1, prepend=-1) > 0], minlength=q.block_bytes)
         names = np.array([(field.name, field.meaning) for field in q.fields])[fields]
         text = (
-            f"Byte {{byte}} is {{name}}[{{within}}], at {self.block:,}·{q.block_bytes} + {{byte}} = {{address:,}} in the "
-            "tensor: {value:#04x} = {value:08b}\n{name} is {meaning}. {users} weight(s) use this byte."
+            f"Byte {{byte}} of the block is byte {self.block:,}·{q.block_bytes} + {{byte}} = {{address:,}} "
+            "of the tensor: {value:#04x} = {value:08b}\n"
+            "It is {name}[{within}]: {meaning}. Weights that use it: {users}."
         )
         numbers = {"byte": byte, "address": byte + self.block * q.block_bytes, "value": self._bytes[byte]}
         numbers |= {
@@ -206,13 +227,12 @@ class BlockDrawing:
         groups = (
             [Borders(_first_bit(scale.runs[0]).reshape(indices.shape), 1, palette.MUTED)] if scale else []
         )
+        grouping = ", in groups that share a scale" if scale else ", in the weights’ order"
         used = self._bytes_used.reshape(*indices.shape, -1)
         return Grid(
             "weights",
-            palette.blend(palette.shades(values), palette.WHITE, 0.15),
-            title="Its weight"
-            if is_float
-            else f"Its {q.block_size} quants, shaded by weight: orange − 0 + blue",
+            palette.blend(palette.BLUE, palette.WHITE, np.full(indices.shape, 0.6)),
+            title="Its weight" if is_float else f"Its {q.block_size} quants{grouping}",
             labels=numbers["quant"] if is_float else numbers["quant"].astype(np.int64),
             label_format=".6g" if is_float else "",
             hatched=self._padding,
@@ -224,7 +244,8 @@ class BlockDrawing:
                 lights={"weight": indices, "byte": used},
                 case=self._padding,
             ),
-            rows=indices[:, 0],
+            rows=False if is_float else indices[:, 0],
+            columns=not is_float,
             room=(HALF, WIDTH),
             cell=(100 if is_float else 23, 18),
             stretch=True,
@@ -270,3 +291,16 @@ def _first_bit(run: BitRun) -> NDArray[np.int64]:
 def _where(part: Part, index: int) -> str:
     runs = (BitRun(int(run.byte[index]), int(run.shift[index]), int(run.width[index])) for run in part.runs)
     return " and ".join(map(str, runs))
+
+
+def _float_steps(q: GgmlType, data: NDArray[np.uint8]) -> tuple[str, ...]:
+    width, places = 8 * q.block_bytes, _FRACTION_BITS[q]
+    bits = f"{int.from_bytes(data.tobytes(), 'little'):0{width}b}"
+    sign, exponent, fraction = bits[0], bits[1:-places], bits[-places:]
+    power = max(int(exponent, 2), 1) - 2 ** (len(exponent) - 1) + 1
+    significand = ("1" in exponent) + int(fraction, 2) / 2**places
+    product = f"{'−' * int(sign)}{significand:.7g}·2^{power} = " if "0" in exponent else ""
+    return (
+        f"highest byte first: sign {sign}, exponent {exponent}, fraction {fraction}",
+        f"value = {product}{q.decode(data)[0]:.6g}",
+    )

@@ -136,13 +136,13 @@ class TileGrid(VariantView):
         products = (self.rows + 16 * self.experts) * self.columns * self.inner
         if cells > MOST_LAUNCHED_CELLS:
             raise ValueError(
-                f"a tensor has {cells:,} cells, and a view launches at most {MOST_LAUNCHED_CELLS:,}: use smaller "
-                "sizes, or call wb.ops.grouped_backward on arrays of your own"
+                f"a tensor has {cells:,} cells, and a view launches at most {MOST_LAUNCHED_CELLS:,}: use "
+                "smaller sizes, or call wb.ops.grouped_backward on arrays of your own"
             )
         if products > MOST_EMULATED_PRODUCTS and not choose_device().is_gpu:
             raise ValueError(
-                f"{self.rows:,} rows of {self.experts}×{self.columns}×{self.inner} weights would take the emulator "
-                "minutes or more: use smaller sizes, or launch on a GPU"
+                f"{self.rows:,} rows of {self.experts}×{self.columns}×{self.inner} weights are too much "
+                "work for the emulator: use smaller sizes, or launch on a GPU"
             )
         routing, rng = self.model.routed.routing, np.random.default_rng(0)
         return random_arguments(routing, self.columns, self.inner, DTYPES[self.dtype], rng)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from workbench.draw import Picture
 from workbench.draw.lines import WARP_READS, LinesDrawing
+from workbench.geometry.integers import ceil_div
 from workbench.geometry.lines import Field, Lines, ReadMode
 from workbench.ops import Arguments
 from workbench.views.controls import Choice, Coordinate, Integers
@@ -32,7 +33,7 @@ class LineOwnership(VariantView):
         width=50,
         tip="Axes that pick no lane, counted from 0. Leave it empty for none",
     )
-    field = Choice("Q4S", "field", list(map(str, Field)), tip="How values are packed into a 32-bit word")
+    field = Choice("Q8S", "field", list(map(str, Field)), tip="How values are packed into a 32-bit word")
     origin = Coordinate((), "origin", lambda view: view.box, tip="The cell that coordinates count from")
     mode = Choice("shuffle", "read mode", list(map(str, ReadMode)), cosmetic=True)
     coord = Coordinate(
@@ -58,7 +59,7 @@ class LineOwnership(VariantView):
         if op == "read_lines":
             return Arguments(lines.sample(), lines, lines.coords().reshape(-1, lines.rank))
         rng, columns = np.random.default_rng(0), lines.box[-1]
-        scales = Field.E4M3.pack(rng.uniform(0.5, 2, (lines.lines, -(-columns // GROUP))))
+        scales = Field.E4M3.pack(rng.uniform(0.5, 2, (lines.lines, ceil_div(columns, GROUP))))
         x = rng.standard_normal(columns, np.float32)
         return Arguments(lines.sample(), scales, x, field=lines.field, scale_field=Field.E4M3, group=GROUP)
 

@@ -98,12 +98,20 @@ class QuantBlocks(View):
     tensor = _Tensor("", "tensor", lambda view: view.tensor_names, shown=lambda view: bool(view.file))
     type = _Type("Q4_K", "type", lambda view: view.type_names, shown=lambda view: not view.file)
     elements = Text[int](1000, "elements", _read_elements, shown=lambda view: not view.file)
-    block = Slider(0, "block", 0, lambda view: view.model.blocks - 1 if view.has_blocks else 0, width=110)
+    block = Slider(
+        0,
+        "block",
+        0,
+        lambda view: view.model.blocks - 1 if view.has_blocks else 0,
+        shown=lambda view: view.has_blocks,
+        width=110,
+    )
     index = Slider(
-        lambda view: GgmlType[view.type].block_size * 25 // 32,
+        lambda view: GgmlType[view.type].block_size * 9 // 16,
         "weight",
         0,
         lambda view: GgmlType[view.type].block_size - 1,
+        shown=lambda view: view.has_blocks and GgmlType[view.type].block_size > 1,
         tip="Its index in the block",
         width=110,
         cosmetic=True,

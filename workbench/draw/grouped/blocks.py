@@ -10,14 +10,16 @@ import numpy as np
 from workbench.draw import palette
 from workbench.draw.columns import Columns
 from workbench.draw.grid import Grid
-from workbench.draw.grouped.rung import Integers, Rung, spacing
+from workbench.draw.grouped.rung import SEVERAL_EXPERTS, Integers, Rung, spacing
 from workbench.draw.hover import Hover
 from workbench.draw.marks import Borders, Box, Mark
+from workbench.draw.wording import times
 from workbench.geometry.integers import ceil_div
 from workbench.ops.grouped.work import KernelWork
 
 MOST_ROWS, MOST_COLUMNS, MOST_BARS = 64, 32, 132
 MOST_LINKS = 1 << 15
+MIXED: palette.Colour = (160, 172, 192)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,8 @@ class LaunchPanes:
         """The block drawn in each cell of the grid pane, or −1. A grid of one dimension wraps."""
         (x, y, z), first = self._kernel.grid, self.rung.first_blocks[self.launch]
         if self._wraps:
-            x, y = min(x, 8 if x <= 96 else 16), ceil_div(x, min(x, 8 if x <= 96 else 16))
+            x = min(x, 4 if x <= 32 else 8 if x <= 96 else 16)
+            y = ceil_div(self._count, x)
         rows = np.arange(0, y * z, spacing(y * z, MOST_ROWS))[:, None]
         blocks = np.arange(0, x, spacing(x, MOST_COLUMNS)) + x * (rows // z + y * (rows % z))
         return np.where(blocks < self._count, first + blocks, -1)
@@ -66,7 +69,7 @@ class LaunchPanes:
             hover=self._hover(blocks),
             rows=x if self._wraps else rows,
             columns=blocks[0] - blocks[0, 0] if self._wraps else [f"x{a}" for a in blocks[0] - blocks[0, 0]],
-            room=(width, 200),
+            room=(width, 226),
             cell=(44 if is_scalar else 34, 22),
             stretch=True,
             zoom=False,
@@ -75,22 +78,18 @@ class LaunchPanes:
     def columns(self, height: float) -> Columns:
         blocks, (issued, useful) = self.in_columns, self.rung.work
         mine = slice(*self.rung.first_blocks[self.launch : self.launch + 2])
-        ratio = issued[mine].max() / issued[mine].mean() if issued[mine].any() else 1
         wasted = 1 - useful[mine].sum() / issued[mine].sum() if issued[mine].any() else 0
-        each = (
-            "one block"
-            if len(blocks) == self._count
-            else f"the busiest of {ceil_div(self._count, MOST_BARS):,}"
-        )
+        run, whose = ceil_div(self._count, MOST_BARS), "" if self.label == "both" else f"{self.label} "
+        each = "one block" if run == 1 else f"the busiest of {run:,}"
         return Columns(
             f"{self.label} work",
             issued[blocks],
-            title=f"Work per {'' if self.label == 'both' else self.label + ' '}block: the busiest has {ratio:.1f}× the mean",
+            title=f"Work per {whose}block: the most is {self._kernel.imbalance:.1f}× the mean",
             fill=self._fill(blocks),
             useful=useful[blocks],
-            ticks=[(0, f"A column is {each}. Grey is spent on tails: {wasted:.0%} in all.")],
+            ticks=[(0, f"A column is {each}. Light grey is wasted on tails: {wasted:.0%}.")],
             hover=self._hover(blocks[None]),
-            width=380,
+            width=370,
             height=height,
         )
 
@@ -107,10 +106,8 @@ class LaunchPanes:
         return self._kernel.grid[1:] == (1, 1)
 
     def _fill(self, blocks: Integers) -> palette.Colours:
-        """The colour of each block's first expert, or grey for a block with no tile."""
-        starts, tiles = self.rung.first_tiles, self.rung.tiles
-        experts = tiles["expert"][np.minimum(starts[blocks], len(tiles) - 1)]
-        return palette.pastel(experts, starts[blocks + 1] > starts[blocks])
+        experts = self.rung.experts[blocks]
+        return palette.recolour(palette.pastel(experts), (experts == SEVERAL_EXPERTS, MIXED))
 
     def _hover(self, blocks: Integers) -> Hover:
         rung, (width, height, _) = self.rung, self._kernel.grid
@@ -126,8 +123,8 @@ class LaunchPanes:
         }
         text = (
             f"Block ({{x}}, {{y}}, {{z}}) is number {{x}} + {width}·({{y}} + {height}·{{z}}) = {{number}}. "
-            f"It writes {{tiles}} tile(s) of {rung.tile[0]}×{rung.tile[1]}.\n"
-            f"{{products:,}} products of {'×'.join(map(str, rung.tile))} = {{issued:,}} multiply-adds, "
+            f"Tiles of {times(rung.tile[:2])} that it writes: {{tiles}}.\n"
+            f"Its work is {{products:,}} × ({times(rung.tile)}) = {{issued:,}} multiply-adds, "
             "of which {useful:,} count."
         )
         ids, lights = {"block": blocks}, {"block": blocks, "written": blocks}

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.draw import palette
-from workbench.draw.grouped.blocks import LaunchPanes
-from workbench.draw.grouped.rung import Cells, Rung
+from workbench.draw.grouped.blocks import MIXED, LaunchPanes
+from workbench.draw.grouped.rung import SEVERAL_EXPERTS, Cells, Rung
 from workbench.draw.grouped.tensors import sampled, shared_panes, shared_tiles, tensor_panes
 from workbench.draw.panes import Key, Legend, Note, Pane, Stack
 from workbench.draw.picture import Picture
+from workbench.draw.wording import counted, times
 from workbench.geometry.grouped import BackwardTilePlan, Grid, Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class GroupedDrawing:
-    """`block` is numbered as the rung numbers them. `step` counts its tile products, and only the plan has it."""
+    """`block` is numbered as the rung numbers it. `step` counts its products, for the plan's rung."""
 
     rung: Rung
     block: int = 0
@@ -48,9 +49,10 @@ class GroupedDrawing:
             Key("the chosen block reads", palette.ACCENT, "box"),
             Key("it writes", palette.ALARM, "box"),
             *[Key("in its shared memory at this step", palette.BRIGHT)] * bool(in_shared),
-            *[Key("tail: a tile that hangs over an edge", style="hatch")] * (rung.tile[0] > 1),
+            *[Key("tail: a tile cut by an edge (dark if tiny)", style="hatch")] * (rung.tile[0] > 1),
+            *[Key("a block with several experts", MIXED)] * (SEVERAL_EXPERTS in rung.experts),
         ]
-        grids: list[Pane] = [launch.grid(self.block, 400 / count - 12) for launch in self.launches]
+        grids: list[Pane] = [launch.grid(self.block, 426 / count - 24) for launch in self.launches]
         work = Stack([launch.columns(58 if count > 1 else 90) for launch in self.launches])
         rows: list[list[Pane]] = [
             [*tensor_panes(rung, self.tensors, self.block, in_shared, self.itemsize)],
@@ -66,10 +68,11 @@ class GroupedDrawing:
             math.prod(cells.shape) < math.prod(rung.routed.shape(name))
             for name, cells in self.tensors.items()
         )
-        unit = f"{rung.tile[0]}×{rung.tile[1]} tiles" if rung.tile[0] > 1 else "single cells"
+        unit = f"in tiles of {times(rung.tile[:2])}" if rung.tile[0] > 1 else "a cell to a thread"
         return (
-            f"From x, dy and w, blocks of threads compute dx and dw in {unit}. A colour is one expert (e0, e1 …). "
-            "The grids below show every block, with the number of products that it makes: click one to choose it."
+            f"Each expert (a colour) computes dx = dy·w and dw = dyᵀ·x on its own rows, {unit}. In the "
+            "launch grids below, a cell is one block of threads, and its number counts the block’s products. "
+            "Click one to see what it reads and writes."
             + " These tensors are large, so evenly spaced cells stand for the rest."
             * thinned
         )
@@ -83,7 +86,8 @@ class GroupedDrawing:
             why = "Its expert has no rows" if label == "dinput" else "The tiles ran out before its turn"
             return Note(f"{why}, so it reads nothing and writes nothing.", title)
         products, (issued, useful) = int(rung.steps(tiles).sum()), rung.work
-        text = f"Its {kernel.threads} threads write {len(tiles):,} tile(s), with {products:,} product(s). "
+        text = f"Its {kernel.threads} threads write {counted(len(tiles), 'tile')}, "
+        text += f"with {counted(products, 'product')}. "
         if rung.name == "scalar":
             text = f"Each of its threads sums one cell: {len(tiles)} cells, {products:,} multiply-adds. "
         if not products:
@@ -92,9 +96,9 @@ class GroupedDrawing:
             grid: Grid = "dinput" if label == "dinput" else "dweight"
             moves, idle = routed.moves(grid)[x, y, z], routed.idle_moves(grid)[x, y, z]
             text += (
-                f"Of its lanes’ {moves:,} loads and stores, {idle:,} ({idle / moves:.0%}) are idle in a tail. Below "
-                f"are its {BackwardTilePlan.SHARED_BYTES:,} bytes of shared memory at step {self.step}: a number is "
-                "the lane (thread) that moves the cell, and a hatched cell’s lane is idle."
+                f"Of their {moves:,} loads and stores, {idle:,} ({idle / moves:.0%}) are idle, past an edge. "
+                f"Here are its {BackwardTilePlan.SHARED_BYTES:,} bytes of shared memory at step {self.step}. "
+                "A number is the lane (thread) that moves the cell, and hatching is an idle lane."
             )
         elif rung.name != "scalar":
             wasted = 1 - useful[self.block] / issued[self.block] if products else 0

@@ -10,6 +10,7 @@ from workbench.draw.grid import Grid
 from workbench.draw.marks import Borders
 from workbench.draw.panes import WIDTH, Key, Legend
 from workbench.draw.picture import Picture
+from workbench.draw.wording import counted
 from workbench.geometry.grouped import TILE, BackwardTilePlan
 
 _GAP = -1
@@ -52,9 +53,9 @@ def plan_picture(plan: BackwardTilePlan) -> Picture:
     )
     blocks = math.prod(plan.dinput_grid), math.prod(plan.dweight_grid)
     return Picture(
-        f"{plan.experts:,} expert(s), each with {plan.columns:,}×{plan.inner:,} weights. A cell is one block, and a "
-        f"colour one expert. Each of the {blocks[0]:,} dinput blocks writes {TILE} columns of dx for all its expert’s "
-        f"rows. Each of the {blocks[1]:,} dweight blocks writes one {TILE}×{TILE} tile of dw.",
+        f"{counted(plan.experts, 'expert')} of {plan.columns:,}×{plan.inner:,} weights. A cell is one block, "
+        f"and a colour one expert. A dinput block ({blocks[0]:,} in all) writes {TILE} columns of dx, in all "
+        f"its expert’s rows. A dweight block ({blocks[1]:,} in all) writes one {TILE}×{TILE} tile of dw.",
         [[dinput, dweight], [Legend([Key("tail: the tile hangs over an edge", style="hatch")])], [_shared()]],
     )
 
@@ -69,7 +70,9 @@ def _shared() -> Grid:
         labels=np.array([name for name, _, _ in tiles])[owners],
         marks=[Borders(owners)],
         rows=False,
-        columns=[f"{first}–{first + _BYTES_PER_CELL - 1}" for first in range(0, 2048, _BYTES_PER_CELL)],
+        columns=[
+            f"{first}–{first + _BYTES_PER_CELL - 1}" for first in _BYTES_PER_CELL * np.arange(owners.size)
+        ],
         room=(WIDTH, 60),
         cell=(96, 24),
     )

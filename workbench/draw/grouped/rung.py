@@ -7,6 +7,7 @@ dy and of x, over its expert's rows. Numbering the strips links blocks to cells 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from workbench.ops.grouped.work import KernelWork, Output, Tiles
 Integers = NDArray[Any]
 OPERANDS: dict[Output, tuple[Tensor, Tensor]] = {"dx": ("dy", "w"), "dw": ("dy", "x")}
 WEIGHTS = ("w", "dw")
+NO_EXPERT, SEVERAL_EXPERTS = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +48,23 @@ class Rung:
     def tile(self) -> Dim3:
         return self.kernels[0].tile
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """What each launch is called. With no rows there may be none for dx, or none at all."""
-        outputs = [set(kernel.tiles["output"][[0, -1]].tolist()) for kernel in self.kernels]
-        return tuple("both" if len(each) > 1 else "dinput" if "dx" in each else "dweight" for each in outputs)
+        outputs = [kernel.tiles["output"] == "dx" for kernel in self.kernels]
+        return tuple("dinput" if dx.all() else "both" if dx.any() else "dweight" for dx in outputs)
 
     @cached_property
     def first_blocks(self) -> list[int]:
         """The number of each launch's first block, then the count of all."""
-        return np.cumsum([0, *(math.prod(kernel.grid) for kernel in self.kernels)]).tolist()  # type: ignore[no-any-return]
+        return list(accumulate((math.prod(kernel.grid) for kernel in self.kernels), initial=0))
 
     @cached_property
     def tiles(self) -> Tiles:
         """Of all launches, by block, and each block's in its own order."""
         tiles = np.concatenate([kernel.tiles for kernel in self.kernels])
         tiles["block"] += np.repeat(self.first_blocks[:-1], [len(kernel.tiles) for kernel in self.kernels])
-        return tiles[np.argsort(tiles["block"], kind="stable")]
+        return tiles.take(np.argsort(tiles["block"], kind="stable"))
 
     @cached_property
     def first_tiles(self) -> Integers:
@@ -74,6 +76,15 @@ class Rung:
         """Each block's multiply-adds: those that it makes, and those that count."""
         issued = np.concatenate([kernel.issued.ravel("F") for kernel in self.kernels])
         return issued, np.concatenate([kernel.useful.ravel("F") for kernel in self.kernels])
+
+    @cached_property
+    def experts(self) -> Integers:
+        """The expert that each block works for, or NO_EXPERT or SEVERAL_EXPERTS."""
+        blocks, experts = self.tiles["block"], self.tiles["expert"]
+        found = np.full(self.first_blocks[-1], NO_EXPERT)
+        found[blocks] = experts
+        found[blocks[found[blocks] != experts]] = SEVERAL_EXPERTS
+        return found
 
     def tiles_of(self, block: int) -> Tiles:
         return self.tiles[self.first_tiles[block] : self.first_tiles[block + 1]]
@@ -147,9 +158,9 @@ class Rung:
     def strips_read(self, tiles: Tiles) -> dict[str, Integers]:
         """The strips that each of `tiles` reads, or −1."""
         read = {}
-        for output, operands in OPERANDS.items():
+        for output in OPERANDS:
             reads = (tiles["output"] == output) & (tiles["begin"] < tiles["end"])
-            for cells in self.step_corners(output, tiles, tiles["begin"])[: len(operands)]:
+            for cells in self.step_corners(output, tiles, tiles["begin"])[:2]:
                 name = f"{cells.tensor} for {output}"
                 read[name] = np.where(reads, self.strips(cells)[name], -1)
         return read

@@ -1,6 +1,5 @@
 """Panes of a rung's tensors and of the plan's shared tiles, and what pointing at their cells says."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +12,13 @@ from workbench.draw.grouped.rung import OPERANDS, WEIGHTS, Cells, Rung
 from workbench.draw.hover import Hover, Region
 from workbench.draw.marks import Borders, Mark
 from workbench.draw.painter import SMALL_FONT, Painter
+from workbench.draw.panes import title_extent
+from workbench.draw.wording import times
 from workbench.geometry.grouped import LANES, TILE, BackwardTilePlan, Tensor
 
 TENSORS: tuple[Tensor, ...] = ("x", "dy", "w", "dx", "dw")
 MOST_ROWS, MOST_COLUMNS = 256, 64
-_HEIGHT, _ALL_WIDTHS, _BAND_RULER = 420, 600, 20
+_HEIGHT, _ALL_WIDTHS, _BAND_RULER = 420, 606, 20
 _PLACES = np.arange(TILE * TILE).reshape(TILE, TILE)
 
 _ROLES = {
@@ -28,7 +29,7 @@ _ROLES = {
     "dw": "It is the sum over expert {e}’s {count} rows m of dy[m, {i}]·x[m, {j}], made by block "
     "({bx}, {by}, {bz}).",
 }
-# An input feeds the output cells of its expert that share an index with it: (input, output, its axis in each).
+# An input feeds the output cells of its expert that share an index: (input, output, its axis in each).
 _LINES = (
     ("dy", "dx", "row", "row"),
     ("w", "dx", "column", "column"),
@@ -70,8 +71,8 @@ def tensor_panes(
     rung: Rung, tensors: dict[Tensor, Cells], block: int, in_shared: tuple[Cells, ...], itemsize: int
 ) -> list[Grid]:
     """The five tensors at one scale, with what `block` touches outlined and its tiles `in_shared` bright."""
-    pitch = min(_ALL_WIDTHS / sum(len(cells.column) for cells in tensors.values()), 12)
-    pitch = math.floor(pitch) if pitch >= 4 else pitch
+    titles = {tensor: f"{tensor}  {times(rung.routed.shape(tensor))}" for tensor in tensors}
+    pitch = _pitch([len(cells.column) for cells in tensors.values()], list(titles.values()))
     panes = []
     for tensor, cells in tensors.items():
         touched = rung.touched(block, cells)
@@ -85,7 +86,7 @@ def tensor_panes(
             Banded(
                 tensor,
                 fill,
-                title=f"{tensor}  {'×'.join(map(str, rung.routed.shape(tensor)))}",
+                title=titles[tensor],
                 hatched=rung.tails(cells),
                 marks=[*_borders(rung, cells), Borders(touched, 2.2, outline, thinnest=2.2)],
                 bands=cells.expert[:, 0],
@@ -126,14 +127,14 @@ def shared_panes(rung: Rung, tiles: tuple[Cells, ...]) -> list[Grid]:
         index = "{e}, {i}, {j}" if cells.tensor in WEIGHTS else "{i}, {j}"
         busy = f"It {'is stored to' if is_output else 'holds'} {cells.tensor}[{index}]."
         idle = f"It lies past the edge, so the lane {'skips its store' if is_output else 'loads a zero'}."
-        cell_size = size // _PLACES.size
+        cell_size, held = size // _PLACES.size, "sums for" if is_output else "a tile of"
         numbers = {"first": first, "size": cell_size, "byte": first + _PLACES * cell_size}
         numbers |= {"lane": _PLACES % LANES, "turn": _PLACES // LANES}
         panes.append(
             Grid(
                 f"shared {name}",
                 palette.recolour(palette.GREY, (inside, palette.blend(palette.BRIGHT, palette.WHITE, 0.45))),
-                title=f"Bytes {first}–{first + size - 1}: {'sums for' if is_output else 'a tile of'} {cells.tensor}",
+                title=f"Bytes {first}–{first + size - 1}: {held} {cells.tensor}",
                 labels=_PLACES % LANES,
                 labelled=inside,
                 hatched=~inside,
@@ -182,6 +183,13 @@ def cell_hover(rung: Rung, cells: Cells, itemsize: int) -> Hover:
         for name, strips in rung.strips(cells).items():
             ids[name] = lights[f"reader of {name}"] = strips
     return Hover(f"{text}.\n{_ROLES[tensor]}", values, ids, lights)
+
+
+def _pitch(columns: list[int], titles: list[str]) -> float:
+    """The largest cells that keep the panes, which are never narrower than their titles, in one row."""
+    pitches = np.concatenate([np.arange(12, 3, -1), np.linspace(3.9, 1, 30)])
+    widths = np.maximum(pitches[:, None] * columns, [title_extent(title)[0] - 3 for title in titles])
+    return float(pitches[widths.sum(axis=1) <= _ALL_WIDTHS].max(initial=1))
 
 
 def _borders(rung: Rung, cells: Cells) -> list[Mark]:
