@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import workbench as wb
+from tests.emulator.launching import close, equal, floats, poisoned
 
 FOLDER = Path(__file__).parents[1] / "data" / "triton-ptx"
 PRODUCTS = {entry["file"]: entry for entry in json.loads((FOLDER / "manifest.json").read_text())}
@@ -56,3 +58,41 @@ def test_a_missing_wait_is_caught(name, wait):
     with pytest.raises(wb.HazardError) as raised:
         multiply(PRODUCTS[name], ptx)
     assert raised.value.kind == "async"
+
+
+def run_rows(name, grid, *args):
+    folder = FOLDER.with_name("triton-rows")
+    shared_bytes = json.loads((folder / "shared_bytes.json").read_text())[name]
+    wb.Kernel.from_ptx((folder / f"{name}.ptx").read_text()).profile(
+        grid, 128, [*args, None, None], shared_bytes
+    )
+
+
+def test_reductions():
+    x, sums, where, total = floats(5, 301), poisoned(5), poisoned(5, np.int32), np.zeros(301, np.float32)
+    run_rows("reductions_sm90", 5, x, sums, where, total, 301)
+    close(sums, x.sum(axis=1))
+    close(total, x.sum(axis=0))
+    equal(where, x.argmax(axis=1))
+
+
+def test_scans():
+    run_rows("scans_sm90", 3, x := floats(3, 16, 64), across := poisoned(x.shape), down := poisoned(x.shape))
+    close(across, x.cumsum(axis=2))
+    close(down, x.cumsum(axis=1))
+
+
+def test_normalisation():
+    run_rows(
+        "normalise_sm90", 5, x := floats(5, 301), normal := poisoned(x.shape), soft := poisoned(x.shape), 301
+    )
+    close(normal, stats.zscore(x, axis=1))
+    close(soft, special.softmax(x, axis=1), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["attention_sm80", "attention_sm90"])
+def test_causal_attention(name):
+    q, k, v = floats(3, 192, 32).astype(np.float16)
+    run_rows(name, 3, q, k, v, out := poisoned(q.shape, np.float16), 192)
+    scores = np.where(np.tri(192), q.astype(np.float64) @ k.T / 4, -np.inf)
+    close(out, special.softmax(scores, axis=1) @ v, 2e-3)

@@ -1,7 +1,10 @@
 """What the emulator raises."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from workbench.emulator.run import ArrayInfo
 
 Dim3 = tuple[int, int, int]
 HazardKind = Literal[
@@ -43,6 +46,10 @@ class HazardError(RuntimeError):
         super().__init__(report, kind, witnesses)
         self.kind = kind
         self.witnesses = witnesses
+        self.arrays: dict[str, ArrayInfo] = {}  # those that the witnesses name
+        self.source = ""  # the text that the lines count in, if the emulator was given it
+        self.grid: Dim3 = (1, 1, 1)  # of the launch
+        self.block: Dim3 = (1, 1, 1)
         self.lines = tuple(sorted({witness.line for witness in witnesses}))
 
     def __str__(self) -> str:

@@ -46,7 +46,7 @@ def check_shape(entry: Function, grid: Dim3, block: Dim3) -> None:
 def check_shared(architecture: int, static: int, dynamic: int) -> None:
     if static > MAX_STATIC_SHARED_BYTES:
         raise ValueError(
-            f"the kernel declares {static:,} bytes of shared memory; a GPU takes {MAX_STATIC_SHARED_BYTES:,}, "
+            f"the kernel declares {static:,} shared bytes; a GPU takes {MAX_STATIC_SHARED_BYTES:,}, "
             "and more only as extern __shared__"
         )
     if not 0 <= dynamic <= max_shared_bytes(architecture) - static:

@@ -20,10 +20,10 @@ class SourceMap:
         self, module: Module, entry: Function, ptx: str, source: str | None, name: str | None
     ) -> None:
         self._file = _user_file(module, entry, name)
-        self._text = ptx if self._file is None else source or ""
+        self.text = ptx if self._file is None else source or ""
 
     def text_of(self, line: int) -> str:
-        lines = self._text.split("\n")
+        lines = self.text.split("\n")
         return lines[line - 1].strip() if 0 < line <= len(lines) else ""
 
     def assign_lines(self, function: Function, line: int) -> None:

@@ -34,7 +34,8 @@ def _used_by(entry: Function, module: Module) -> set[Variable | Function]:
                     each for each in targets if isinstance(each, Function)
                 ] or module.functions.values()
                 reached += [each for each in callees if not each.is_entry and each not in reached]
-    return used
+    pointing = [each for each in module.variables if any(isinstance(value, Symbol) for value in each.initial)]
+    return used | {value.target for each in pointing for value in each.initial if isinstance(value, Symbol)}
 
 
 class Variables:
@@ -49,13 +50,14 @@ class Variables:
             [each for each in shared if not each.extern],
             [each for each in shared if each.extern],
         )
-        self.static_shared_bytes = sum(each.size for each in static)
+        self.static_shared_bytes = sum(each.size for each in static if not each.name.startswith("%reserved"))
         self.shared = static + dynamic[:1]  # all extern arrays are one
         for variable in self.shared:
             self.address_of(variable)
         for variable in dynamic[1:]:
             self._addresses[variable] = self._addresses[dynamic[0]]
         self.data = {each: self._initial_bytes(each) for each in module.variables if each.space != "shared"}
+        self._reachable = {each: data for each, data in self.data.items() if each in used}
 
     def address_of(self, target: Variable | Function) -> int:
         if target not in self._addresses:
@@ -67,7 +69,7 @@ class Variables:
 
     def regions(self, parameters: list[bytes], dynamic_shared_bytes: int) -> list[Region]:
         regions = [Region("global", 0, 0, _NULL, _NO_BYTES)]
-        for each, data in self.data.items():
+        for each, data in self._reachable.items():
             regions.append(Region(each.space, self.address_of(each), each.size, each, data))
         for each in self.shared:
             size = dynamic_shared_bytes if each.extern else each.size
@@ -80,7 +82,7 @@ class Variables:
         return regions
 
     def commit(self, written: dict[int, Array]) -> None:
-        for variable, data in self.data.items():
+        for variable, data in self._reachable.items():
             if self._addresses[variable] in written:
                 data[:] = written[self._addresses[variable]]
 

@@ -30,13 +30,10 @@ def _code(case: Case, operands: list[np.ndarray]) -> str:
     if case.words[0] == "lop3":
         sources[3] = str(operands[3][0])
     if case.words[0] in ("addc", "subc", "madc"):
-        # A chain keeps to additions or to subtractions: the ISA does not say how a carry reads as a borrow.
-        setter = "sub.cc.u32 flag, 0, flag" if case.words[0] == "subc" else "add.cc.u32 flag, flag, -1"
-        before = f"selp.b32 flag, 1, 0, {sources.pop()}; {setter};"
+        before = f"selp.b32 flag, 1, 0, {sources.pop()}; add.cc.u32 flag, flag, -1;"
     if "cc" in case.words:
         results = "y0"
-        reader = "subc" if case.words[0].startswith("sub") else "addc"
-        after = f"{reader}.u32 flag, 0, 0; setp.ne.u32 y1, flag, 0;"
+        after = "addc.u32 flag, 0, 0; setp.ne.u32 y1, flag, 0;"
     return f"{before} {case.opcode} {results}, {', '.join(sources)}; {after}"
 
 

@@ -47,9 +47,11 @@ def carry(words: list[str], a: int, b: int, *rest: int) -> tuple[int, ...]:
     size = 1 << int(words[-1][1:])
     if words[0].startswith("mad"):
         total = integer(["mul", words[1], words[-1]], a, b) % size + sum(rest)
-    else:
-        total = a + b + sum(rest) if words[0].startswith("add") else a - b - sum(rest)
-    return (total, not 0 <= total < size) if "cc" in words else (total,)
+    elif words[0].startswith("add"):
+        total = a + b + sum(rest)
+    else:  # a set flag means no borrow
+        total = size + a - b - sum(1 - flag for flag in rest)
+    return (total, total >= size) if "cc" in words else (total,)
 
 
 def _permute(words: list[str], a: int, b: int, c: int) -> int:

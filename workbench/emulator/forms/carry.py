@@ -1,4 +1,4 @@
-"""Multi-word arithmetic. The carry (or borrow) flag is a last operand and a last result."""
+"""Multi-word arithmetic. The carry flag is a last operand and a last result."""
 
 from workbench.emulator.forms.form import Form
 from workbench.emulator.forms.integer import product
@@ -12,10 +12,9 @@ def _add(a: Lanes, b: Lanes, carry: Lanes = False) -> tuple[Lanes, Lanes]:
     return total, (partial < unsigned(a)) | (total < partial)
 
 
-def _subtract(a: Lanes, b: Lanes, borrow: Lanes = False) -> tuple[Lanes, Lanes]:
-    partial = unsigned(a) - unsigned(b)
-    total = partial - borrow
-    return total, (partial > unsigned(a)) | (total > partial)
+def _subtract(a: Lanes, b: Lanes, carry: Lanes = True) -> tuple[Lanes, Lanes]:
+    """A set flag means no borrow: NVRTC's 128-bit division reads it with addc, and relies on that."""
+    return _add(a, ~unsigned(b), carry)
 
 
 def with_carry(op: Opcode) -> Form:

@@ -69,7 +69,12 @@ def hazard(
         lines += ["", f"  line {seen.line}: {who} {what}"]
         if text := launch.program.source_map.text_of(seen.line):
             lines.append(f"  {seen.line:>6} | {text}")
-    return HazardError("\n".join([*lines, "", f"  {cure}"]), kind, tuple(witnesses))
+    error = HazardError("\n".join([*lines, "", f"  {cure}"]), kind, tuple(witnesses))
+    arrays = dict(map(launch.program.storage.describe, launch.memory.regions))
+    error.arrays = {seen.array: arrays[seen.array] for seen in witnesses if seen.array}
+    error.source = launch.program.source_map.text
+    error.grid, error.block = launch.grid, launch.block
+    return error
 
 
 def race_hazard(launch: "Launch", region: Region, race: Race) -> HazardError:

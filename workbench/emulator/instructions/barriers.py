@@ -101,6 +101,8 @@ def barrier(decoder: Decoder) -> None:
     decoder.take("cta")
     mode = decoder.require("sync", "arrive", "red")
     is_aligned = bool(decoder.take("aligned")) or decoder.mnemonic == "bar"
+    if mode != "red":
+        decoder.finish()
     operands = list(decoder.operands(*{"sync": (1, 2), "arrive": (2,), "red": (3, 4)}[mode]))
     reduction = decoder.require("popc", "and", "or") if mode == "red" else None
     if reduction:

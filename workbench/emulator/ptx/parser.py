@@ -32,6 +32,7 @@ _SPACES = (".global", ".const", ".shared", ".local", ".param")
 _LINKAGES = (".visible", ".weak", ".common", ".extern")
 _CLOSERS = {"{": "}", "(": ")"}
 _MAX_NESTING = 64
+_RESERVED_SHARED_BYTES = 1024
 _MAX_VARIABLE_BYTES = 1 << 30
 _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,8})")
 
@@ -295,10 +296,20 @@ class _Parser:
             if isinstance(found, Variable | Function):
                 return Symbol(found)
             scope = scope.outer
+        if name in ("%reserved_smem_offset_0", "%reserved_smem_offset_1"):
+            return self._reserved_shared(name)
         if name.startswith("%"):
             dtype = U64 if name in ("%clock64", "%globaltimer", "%gridid") else U32
             return self.specials.setdefault(name, Register(name, dtype, 0, special=True))
         return Reference(name, self.scope)
+
+    def _reserved_shared(self, name: str) -> Operand:
+        """The shared memory that a GPU sets aside in each block, where cooperative groups keep scratch."""
+        if name not in self.module_scope.names:
+            variable = Variable(name, "shared", "b8", _RESERVED_SHARED_BYTES, 16, self.tokens.line)
+            self.module_scope.names[name] = variable
+            self.module.variables.append(variable)
+        return self._resolve(name)
 
     def _numbered_register(self, scope: Scope, name: str) -> Register | None:
         if not (match := _NUMBERED.fullmatch(name)) or match[1] not in scope.register_ranges:

@@ -1,0 +1,78 @@
+"""Removing any one barrier or wait from a built-in kernel is reported as a hazard."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import workbench as wb
+from workbench import emulator
+from workbench.emulator.ptx.parser import parse
+from workbench.ops import SUBJECT_OF, plan
+from workbench.runtime import Emulator
+from workbench.runtime.compiler import compile_source
+
+SYNCHRONISES = re.compile(
+    r"(bar|barrier)\.|cp\.async\.(bulk\.)?wait|wgmma\.(wait|fence)|mbarrier\.try_wait|fence\.proxy\.async"
+)
+# With few multiprocessors a persistent block takes several tiles, and needs the barriers between them.
+DEVICE = Emulator(sm_count=2)
+LADDERS = {}
+for op in (getattr(wb.ops, name) for name in SUBJECT_OF):
+    for variant in op.ladder:
+        LADDERS.setdefault(f"{variant.path.parent.name}/{variant.path.name}", []).append((op, variant.name))
+
+
+def statements(ptx):
+    """Each synchronising statement of the source, with the instructions that it was compiled to."""
+    module, found = parse(ptx), {}
+    for instruction in (each for function in module.functions.values() for each in function.instructions):
+        if SYNCHRONISES.match(instruction.opcode):
+            calls, location = [], instruction.location
+            while location:
+                calls.append(f"{Path(module.files[location.file]).name}:{location.line}")
+                location = location.inlined_at
+            found.setdefault((instruction.opcode, *calls), []).append(instruction)
+    return found
+
+
+def without(statement, ptx):
+    lines = ptx.split("\n")
+    for instruction in statements(ptx).get(statement, ()):
+        passes = f"mov.pred {instruction.operands[0].name}, 1;" if "try_wait" in instruction.opcode else ""
+        pattern = rf"(@!?%?\w+\s+)?{re.escape(instruction.opcode)}[^;]*;"
+        lines[instruction.ptx_line - 1] = re.sub(pattern, passes, lines[instruction.ptx_line - 1], count=1)
+    return "\n".join(lines)
+
+
+def launches_by_statement(uses):
+    launches = {}
+    for op, variant in uses:
+        for example in op.examples().values():
+            case = op.case(*example.args, **example.kwargs)
+            if case.refusal(variant, DEVICE) is None:
+                for source in case.sources(op.choice(variant), DEVICE):
+                    for statement in statements(compile_source(source, DEVICE.arch, False).ptx):
+                        launches.setdefault(statement, {})[case] = variant
+    return launches
+
+
+def is_caught(statement, launches):
+    load = emulator.load
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(emulator, "load", lambda ptx, *rest: load(without(statement, ptx), *rest))
+        patch.setattr(plan, "_load", plan._load.__wrapped__)  # keep mutants out of the cache
+        for case, variant in launches.items():
+            try:
+                case.verify(variant, DEVICE, profile=False)
+            except wb.HazardError:
+                return True
+    return False
+
+
+@pytest.mark.parametrize("kernel_file", LADDERS)
+def test_every_barrier_and_wait_is_missed(kernel_file):
+    launches = launches_by_statement(LADDERS[kernel_file])
+    op, variant = LADDERS[kernel_file][0]
+    assert launches or "__sync" not in re.sub(r"//.*", "", op.variant(variant).source)
+    assert [statement for statement in launches if not is_caught(statement, launches[statement])] == []
