@@ -71,7 +71,8 @@ def test_an_asynchronous_copy_counts_in_sectors():
 
 def test_printf_formats_as_c_does(capsys):
     source = r"""__global__ void say(long long big) {
-        printf("%d|%5.2f|%-4s|%03u|%#x|%lld|%c|%e|%*d|%%\n", -(int)threadIdx.x, 1.5f, "ab", 7u, 255, big, 'z', 1e9, 3, 4);
+        printf("%d|%5.2f|%-4s|%03u|%#x|%lld|%c|%e|%*d|%%\n",
+               -(int)threadIdx.x, 1.5f, "ab", 7u, 255, big, 'z', 1e9, 3, 4);
     }"""
     lines = [f"{-thread}| 1.50|ab  |007|0xff|{-(2**40)}|z|1.000000e+09|  4|%\n" for thread in range(2)]
     assert emulate(source, 1, 2, -(2**40)).output == capsys.readouterr().out == "".join(lines)

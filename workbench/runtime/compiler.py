@@ -105,7 +105,7 @@ def variable_type(source: Source, arch: str, name: str) -> CType:
 
 def _build(source: Source, arch: str, cubin: bool, described: str) -> Result:
     options, macros = _translate(source.options)
-    options += ["-lineinfo", "--no-cache"]
+    options += ["-lineinfo", "--device-int128", "--no-cache"]
     options += [f"-arch={arch}", "--ptxas-options=-v"] if cubin else [f"-arch=compute_{arch[3:]}"]
     names = (source.name, f"&__workbench::__description<{described}>")
     supplied = headers.supplied_headers() | {_MACROS: macros}

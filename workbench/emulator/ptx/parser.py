@@ -137,6 +137,8 @@ class _Parser:
                 if value.bit_count() != 1 or value > 1 << 16:
                     raise tokens.error(f"an alignment is a power of two up to 65536, not {value}")
                 align = align if element else value  # after the type it describes what a pointer points at
+            elif word == ".attribute":  # __managed__: with one device, it is global memory
+                tokens.skip_past(")")
             elif word in (".v2", ".v4"):
                 lanes = int(word[2])
             elif word[1:] in TYPES and not element:
