@@ -13,7 +13,7 @@ MAX_LOCAL_BYTES = 512 * 1024
 # Shared memory for one block, in KiB, from each architecture on.
 _SHARED_KIB = {0: 48, 70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 90: 227, 120: 99}
 # The emulator's own limit: it runs some tens of millions of threads a second.
-MAX_THREADS = 1 << 28
+MAX_THREADS = 1 << 26
 
 
 def max_shared_bytes(architecture: int) -> int:

@@ -1,5 +1,7 @@
 """Calls: to device functions, which run in a scheduler of their own, and to printf and assert."""
 
+import re
+
 import numpy as np
 
 from workbench.emulator.decoder import Decoder
@@ -12,6 +14,7 @@ from workbench.emulator.machine.threads import Threads, partition, spread
 from workbench.emulator.ptx.syntax import U64, Array, Bundle, Function, Operand, Register, Symbol, Variable
 
 MAX_CALL_DEPTH = 100
+_STRONG = re.compile(r"^atom|\.(volatile|relaxed|acquire)|_wait\b")
 _MAX_OUTPUT_PIECES = 100_000
 
 
@@ -63,7 +66,9 @@ def call(decoder: Decoder) -> Action | None:
     for function in candidates:
         program.needs(function, instruction.line)
     read_callee = decoder.source(callee, U64)
-    decoder.cost, decoder.polls = 20, True
+    helpers = [each for each in program.module.functions.values() if not each.is_entry]
+    decoder.polls = any(_STRONG.search(each.opcode) for helper in helpers for each in helper.instructions)
+    decoder.cost = 20
 
     def start(group: Group, address: int, threads: Threads) -> tuple[Function, Scheduler]:
         batch, depth = group.batch, group.call_depth + 1

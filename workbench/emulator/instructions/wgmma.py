@@ -5,12 +5,12 @@ finished groups, and each accumulator has a hidden stamp that says which group i
 """
 
 import re
-from collections.abc import Callable
+from math import prod
 
-import ml_dtypes
 import numpy as np
 
 from workbench.emulator.decoder import Decoder
+from workbench.emulator.forms.matrix import factor_values
 from workbench.emulator.hazards.access_log import Kind
 from workbench.emulator.hazards.ordering import Knowledge
 from workbench.emulator.hazards.reports import hazard, witness
@@ -18,19 +18,17 @@ from workbench.emulator.instructions.flights import CHUNK, read_through_async_pr
 from workbench.emulator.instructions.rendezvous import aligned
 from workbench.emulator.instructions.tensor_maps import swizzled
 from workbench.emulator.machine.batch import Batch
-from workbench.emulator.machine.flow import Action
+from workbench.emulator.machine.flow import Action, Reader
 from workbench.emulator.machine.groups import Group
 from workbench.emulator.machine.memory import Port
 from workbench.emulator.machine.threads import Flight, Threads, spread
 from workbench.emulator.ptx.syntax import (
     PREDICATE,
     TYPES,
-    U8,
     U32,
     U64,
     Array,
     Bundle,
-    Immediate,
     Operand,
     Register,
 )
@@ -39,15 +37,7 @@ WARPGROUP = 128
 _ROWS = 64
 _K_BYTES = 32
 _SWIZZLES = (0, 128, 64, 32)  # by the descriptor's top two bits
-_ELEMENTS: dict[str, np.dtype[np.generic]] = {
-    "f16": np.dtype(np.float16),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "tf32": np.dtype(np.float32),
-    "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "e5m2": np.dtype(ml_dtypes.float8_e5m2),
-    "s8": np.dtype(np.int8),
-    "u8": np.dtype(np.uint8),
-}
+_ELEMENT_BYTES = {"f16": 2, "bf16": 2, "tf32": 4, "e4m3": 1, "e5m2": 1, "s8": 1, "u8": 1}
 _FORM = re.compile(r"m64n(\d{1,3})k(\d+)\.(f32|f16|s32)\.(\w+)\.(\w+)")
 
 
@@ -97,12 +87,6 @@ def wgmma(decoder: Decoder) -> Action:
     return aligned(decoder, wait, warps=4)
 
 
-def _numbers(raw: Array, element: str) -> Array:
-    if element == "tf32":
-        raw = raw.view(U32) & 0xFFFFE000
-    return raw.view(_ELEMENTS[element]).astype(np.float64 if element[1:] == "8" else np.float32)
-
-
 def _chunk_addresses(descriptors: Array, rows: int, transposed: bool) -> Array:
     """[warpgroup, ...]: where a tile's 16-byte chunks are; [row, 2], or [16, row / 8] if transposed."""
     start, leading, stride = ((descriptors[:, None, None] >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
@@ -118,9 +102,7 @@ def _chunk_addresses(descriptors: Array, rows: int, transposed: bool) -> Array:
     return swizzled(linear, span)
 
 
-def _shared_tile(
-    decoder: Decoder, descriptor: Operand, rows: int, element: str, transposed: bool
-) -> Callable[[Group], Array]:
+def _shared_tile(decoder: Decoder, descriptor: Operand, rows: int, element: str, transposed: bool) -> Reader:
     """Reads [warpgroup, row, k] through a matrix descriptor."""
     read_descriptor, read_committed = (
         decoder.source(descriptor, TYPES["s64"]),
@@ -151,98 +133,83 @@ def _shared_tile(
         raw = read_through_async_proxy(
             batch, port, Threads(ids, batch.stride, flight), addresses.ravel().view(U64)
         )
-        tile = _numbers(raw, element).reshape(*addresses.shape[:2], -1)
+        tile: Array = factor_values(element, raw).reshape(*addresses.shape[:2], -1)
         return tile.swapaxes(1, 2) if transposed else tile
 
     return read
 
 
-def _from_fragments(registers: list[Array], threads: Threads) -> Array:
-    """[warpgroup, row, column]. Registers come in pairs, eight rows apart; lanes sit side by side."""
-    table = np.stack([spread(each, threads.count) for each in registers])
-    # [column block, row half, warpgroup, warp, lane / 4, lane % 4]
-    return (
-        table.reshape(-1, 2, threads.count // WARPGROUP, 4, 8, 4)
-        .transpose(2, 3, 1, 4, 0, 5)
-        .reshape(threads.count // WARPGROUP, _ROWS, -1)
-    )
+def _register_tile(decoder: Decoder, registers: Operand, element: str) -> Reader:
+    """Reads [warpgroup, row, k] from four registers a thread: two for each half of k, eight rows apart."""
+    readers = [decoder.source(item, U32) for item in decoder.items(registers, 4)]
+
+    def read(group: Group) -> Array:
+        words = np.stack([spread(each(group), group.threads.count) for each in readers])
+        # From [k half, row half, warpgroup, warp, lane / 4, lane % 4].
+        rows = words.reshape(2, 2, -1, 4, 8, 4).transpose(2, 3, 1, 4, 0, 5)
+        return np.asarray(factor_values(element, np.ascontiguousarray(rows).reshape(-1, _ROWS, 8)))
+
+    return read
+
+
+def _shape_and_types(decoder: Decoder) -> tuple[int, str, str, str]:
+    """The columns of the product, and the types of the accumulator, A and B."""
+    kept = [each for each in decoder.modifiers if each in ("sync", "aligned")]
+    form = _FORM.fullmatch(".".join(each for each in decoder.modifiers if each not in kept))
+    if form is None or not {form[4], form[5]} <= _ELEMENT_BYTES.keys():
+        raise decoder.unsupported()
+    columns, depth, (result, a, b) = int(form[1]), int(form[2]), form.groups()[2:]
+    sizes_fit = depth * _ELEMENT_BYTES[a] == depth * _ELEMENT_BYTES[b] == _K_BYTES
+    types_fit = (a == b or depth == _K_BYTES) and (result == "s32") == (a[1:] == "8") == (b[1:] == "8")
+    if not (columns in range(8, 257, 8) and sizes_fit and types_fit):
+        raise decoder.unsupported()
+    decoder.modifiers = kept
+    return columns, result, a, b
+
+
+def _as_registers(product: Array, per_register: int) -> Array:
+    """[warpgroup, row, column] as [register, thread, its values]."""
+    # To [8 columns, row half, column of a pair, warpgroup, warp, lane / 4, lane % 4].
+    cells = product.reshape(len(product), 4, 2, 8, -1, 4, 2).transpose(4, 2, 6, 0, 1, 3, 5)
+    return cells.reshape(-1, per_register, len(product) * WARPGROUP).swapaxes(1, 2)
 
 
 def _multiply(decoder: Decoder) -> Action:
-    form = _FORM.fullmatch(".".join(each for each in decoder.modifiers if each not in ("sync", "aligned")))
-    if form is None or not {form[4], form[5]} <= _ELEMENTS.keys():
-        raise decoder.unsupported()
-    columns, depth, (result, a_type, b_type) = int(form[1]), int(form[2]), form.groups()[2:]
-    itemsize, is_integer = _ELEMENTS[a_type].itemsize, result == "s32"
-    legal = (
-        columns in range(8, 257, 8) and depth * itemsize == _K_BYTES and (a_type == b_type or itemsize == 1)
-    )
-    if not (
-        legal
-        and _ELEMENTS[b_type].itemsize == itemsize
-        and is_integer == (a_type[1:] == "8") == (b_type[1:] == "8")
-    ):
-        raise decoder.unsupported()
-    decoder.modifiers = [each for each in decoder.modifiers if each in ("sync", "aligned")]
-
-    given = decoder.instruction.operands
-    in_registers = len(given) > 1 and isinstance(given[1], Bundle)
-    flips = (2 - in_registers) * (itemsize == 2)
-    target, a, b, keep, *options = decoder.operands(4 + 2 * (not is_integer) + flips)
-    sign = 1 if is_integer else decoder.constant(options[0], 1, -1) * decoder.constant(options[1], 1, -1)
-    flip_a, flip_b = (
-        bool(decoder.constant(each, 0, 1)) for each in [Immediate(0), Immediate(0), *options[2:]][-2:]
+    columns, result, a_type, b_type = _shape_and_types(decoder)
+    instruction, dtype, is_integer = decoder.instruction, TYPES[result], result == "s32"
+    in_registers = len(instruction.operands) > 1 and isinstance(instruction.operands[1], Bundle)
+    flip_count = (2 - in_registers) * (_ELEMENT_BYTES[a_type] == 2)
+    target, a, b, keep, *options = decoder.operands(4 + 2 * (not is_integer) + flip_count)
+    sign = prod(decoder.constant(each, 1, -1) for each in options[:2])
+    *_, flip_a, flip_b = False, False, *(bool(decoder.constant(each, 0, 1)) for each in options[2:])
+    read_a = (
+        _register_tile(decoder, a, a_type)
+        if in_registers
+        else _shared_tile(decoder, a, _ROWS, a_type, flip_a)
     )
     read_b = _shared_tile(decoder, b, columns, b_type, flip_b)
-    if in_registers:
-        a_readers = [decoder.source(item, U32) for item in decoder.items(a, 4)]
 
-        def read_a(group: Group) -> Array:
-            words = _from_fragments([read(group) for read in a_readers], group.threads)
-            return _numbers(np.ascontiguousarray(words).view(U8), a_type)
-    else:
-        read_a = _shared_tile(decoder, a, _ROWS, a_type, flip_a)  # type: ignore[assignment]
-
-    dtype, per_register = TYPES[result], 4 // TYPES[result].itemsize
+    per_register = U32.itemsize // dtype.itemsize
     accumulators = decoder.items(target, columns // 2 // per_register)
     readers = [decoder.source(item, U32) for item in accumulators]
     writers = [decoder.target(item, U32) for item in accumulators]
     read_keep, read_fenced = decoder.source(keep, PREDICATE), decoder.source(hidden(decoder, "fenced"), U32)
-    instruction = decoder.instruction
+    flops = columns * _K_BYTES // _ELEMENT_BYTES[a_type]  # for each thread
     decoder.cost = 300
 
     def run(group: Group) -> None:
         batch, threads = group.batch, group.threads
         if batch.launch.finds_races and not read_fenced(group).all():
             seen = witness(batch, instruction, threads.ids[0], "issues it")
-            raise hazard(
-                batch.launch,
-                "async",
-                "a wgmma with no wgmma.fence before it",
-                [seen],
-                "Run wgmma.fence first.",
-            )
-        product = read_a(group) @ read_b(group).swapaxes(1, 2)
-        # To [column block, row half, pair, thread], the order of the accumulator's registers.
-        product = (
-            product.reshape(-1, 4, 2, 8, columns // 8, 4, 2)
-            .transpose(4, 2, 6, 0, 1, 3, 5)
-            .reshape(-1, 2, threads.count)
-        )
-        held = np.stack([spread(read(group), threads.count) for read in readers]).view(dtype)
-        if per_register == 2:
-            product = product.swapaxes(1, 2)
-        before = (
-            held
-            if (keeps := read_keep(group)).all()
-            else np.where(keeps.repeat(per_register if len(keeps) > 1 else 1), held, 0)
-        )
-        total = before + sign * product.reshape(held.shape)
-        for write, values in zip(
-            writers, (total.astype(np.int64) if is_integer else total).astype(dtype).view(U32), strict=True
-        ):
-            write(group, values)
+            raise hazard(batch.launch, "async", "a wgmma with no fence", [seen], "Run wgmma.fence first.")
+        product = _as_registers(sign * read_a(group) @ read_b(group).swapaxes(1, 2), per_register)
+        held = np.stack([spread(read(group), threads.count) for read in readers])[..., None].view(dtype)
+        if not (keeps := read_keep(group)).all():
+            held = np.where(keeps[:, None], held, 0)
+        total = (held + (product.astype(dtype) if is_integer else product)).astype(dtype, "C", copy=False)
+        for write, values in zip(writers, total.view(U32), strict=True):
+            write(group, values.ravel())
         if batch.launch.profiler:
-            batch.launch.profiler.counters(instruction).tensor_flops += columns * depth * threads.count
+            batch.launch.profiler.counters(instruction).tensor_flops += flops * threads.count
 
     return aligned(decoder, run, warps=4)
