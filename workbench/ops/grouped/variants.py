@@ -61,7 +61,7 @@ def pipelined(problem: GroupedBackward, config: Config, target: Target) -> list[
 
 def persistent(problem: GroupedBackward, config: Config, target: Target) -> list[Launch]:
     macros, shared_bytes = _tensor_core_macros(problem, target), 4 * PATCH_BYTES
-    kernel = Launch("persistent", 0, 128, (), macros, shared_bytes + _ring_bytes(config, config["STEP"]))
+    kernel = Launch("persistent<>", 0, 128, (), macros, shared_bytes + _ring_bytes(config, config["STEP"]))
     return _scheduled(problem, config, target, kernel, most_per_sm=2, operand=lambda array, _: array)
 
 
@@ -70,7 +70,7 @@ def wgmma(problem: GroupedBackward, config: Config, target: Target) -> list[Laun
     warpgroups = ceil_div(config["TILE_ROWS"] * config["TILE_COLUMNS"], 128 * 128)
     macros = {**_tensor_core_macros(problem, target), "WARPGROUPS": warpgroups}
     shared_bytes = _ring_bytes(config, PANEL) + 4 * warpgroups * PATCH_BYTES + 16 * config["STAGES"]
-    kernel = Launch("warp_specialised", 0, 128 * warpgroups + 32, (), macros, shared_bytes)
+    kernel = Launch("warp_specialised<>", 0, 128 * warpgroups + 32, (), macros, shared_bytes)
 
     def tensor_map(array: str | Scratch, rank: int) -> TensorMapOf:
         name = array if isinstance(array, str) else array.name

@@ -100,6 +100,7 @@ __device__ __forceinline__ void consume(Schedule& schedule, unsigned& turn, int 
     }
 }
 
+template <int = 0>  // so that it is not compiled for the file's other kernels
 __global__ __launch_bounds__(32 * CONSUMER_WARPS + 32, 2 / WARPGROUPS)
 void warp_specialised(const __grid_constant__ CUtensorMap x, const __grid_constant__ CUtensorMap w,
                       const __grid_constant__ CUtensorMap dy, const int* offsets, Element* dx, float* dw,

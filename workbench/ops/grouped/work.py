@@ -115,7 +115,14 @@ def block_work(
             )
         shared_bytes = plan.SHARED_BYTES if rung.name == "plan" else launch.shared_bytes
         kernels.append(
-            KernelWork(launch.kernel, _grid(launch), int(np.prod(launch.block)), shared_bytes, tile, tiles)
+            KernelWork(
+                launch.kernel.removesuffix("<>"),
+                _grid(launch),
+                int(np.prod(launch.block)),
+                shared_bytes,
+                tile,
+                tiles,
+            )
         )
     return tuple(kernels)
 
