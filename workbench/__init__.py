@@ -39,5 +39,10 @@ def __getattr__(name: str) -> Any:
     return value
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """For `%load_ext workbench`. Importing the package in IPython does the same."""
+    _formatters.register()
+
+
 def __dir__() -> list[str]:
     return sorted(__all__)

@@ -22,6 +22,7 @@ def register() -> None:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         return
+    import_module("workbench.views.magic").register(shell)
     for model, picture in PICTURES.items():
         module, _, name = f"workbench.{model}".rpartition(".")
         shell.display_formatter.formatters["image/png"].for_type_by_name(module, name, partial(_png, picture))

@@ -101,7 +101,7 @@ def test_on_a_gpu_the_plot_holds_the_times_of_the_race(view, monkeypatch):
         return Timing(ms, 0.9 * ms, 1.1 * ms, 25, "mock", False, True)
 
     alter_verify(monkeypatch, lambda result: replace(result, run=None))
-    monkeypatch.setattr(Case, "time", lambda *_: timing(9))
+    monkeypatch.setattr(Case, "time", lambda *_, **__: timing(9))
     monkeypatch.setattr(
         Case,
         "race",

@@ -68,6 +68,10 @@ class Speeds:
         charts = [self._traffic_chart() if self._is_swept else self._floor_note(), self._time_chart()]
         return Picture(caption, [self._count_bars(), charts, [Legend(keys)], notes])
 
+    def bars(self) -> list[Pane]:
+        """The variants on the drawn problem alone."""
+        return [self._time_bars()] if self.gpu else self._count_bars()
+
     @property
     def _names(self) -> list[str]:
         return list(dict.fromkeys([*self.variants, *self.recorded]))

@@ -1,7 +1,7 @@
 """A kernel made ready for one device: its binder, and the code that the device runs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from workbench.runtime.arrays import Array
 from workbench.runtime.binder import Binder
 from workbench.runtime.compiler import Compiled, Source
 from workbench.runtime.devices import Gpu
+from workbench.runtime.profiles import Profile, Replay, is_whole
 from workbench.runtime.staging import Staging
 
 
@@ -46,6 +47,7 @@ class Loaded:
 class OnEmulator(Loaded):
     def __init__(self, compiled: Compiled, binder: Binder, source: Source | None) -> None:
         super().__init__(compiled, binder)
+        self._source = source
         self._text = source.text if source else compiled.ptx
         text, filename = (source.text, source.filename) if source else (None, None)
         self.program = emulator.load(compiled.ptx, compiled.symbol, text, filename)
@@ -72,11 +74,13 @@ class OnEmulator(Loaded):
             return Run(
                 Launched(self.binder.kernel, self._text, self.compiled.ptx, grid, block, shared_bytes, ())
             )
+        counts_only = isinstance(blocks, Sized) and not len(blocks)
+        replay = None if counts_only else Replay.of(self.program, arguments, shared_bytes, checks.max_steps)
         run = self.program.profile(
             grid, block, arguments, shared_bytes, checks.check, checks.max_steps, blocks
         )
         staging.write_back()
-        return run
+        return Profile(**vars(run), source=self._source, replay=None if is_whole(run) else replay)
 
     def variable(self, name: str, size: int) -> Array:
         return self.program.variables[self.variable_symbol(name)][:size]

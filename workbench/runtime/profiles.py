@@ -6,6 +6,7 @@ run.retraced([4000]).trace                  # the same launch, on the arrays as 
 
 import copy
 import io
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
@@ -22,6 +23,11 @@ from workbench.emulator.run import Run
 from workbench.runtime.compiler import Source
 
 MOST_KEPT_BYTES = 2**28
+
+
+def is_whole(run: Run) -> bool:
+    """Whether the trace holds every access of every block."""
+    return len(run.launch.traced_blocks) == math.prod(run.launch.grid) and not run.truncated
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ _HOMES = {
     "WindowClipping": "window",
     "LineOwnership": "lines",
     "QuantBlocks": "quant",
+    "Inspector": "inspector",
     "View": "view",
 }
 

@@ -40,13 +40,17 @@ class Experiment:
 
     def launch(self, variant: str | None) -> Verification:
         """Verify `variant`, or the default one, on the drawn problem. On a GPU, time it too."""
-        with _DEVICE_IN_USE:
-            result = self.case.verify(variant, self.device)
-            timed = result.ok and self.device.is_gpu and all(map(np.size, result.outputs.values()))
-            self._drawn[result.variant] = (
-                Trial(timing=self.case.time(result.variant, self.device)) if timed else _trial(result)
-            )
+        result, trial = self.attempt(variant)
+        self._drawn[result.variant] = trial
         return result
+
+    def attempt(self, variant: str | None, source: str | None = None) -> tuple[Verification, Trial]:
+        """As `launch`, but left off the plot. On a GPU, an edited `source` runs in the worker process."""
+        with _DEVICE_IN_USE:
+            result = self.case.verify(variant, self.device, source=source)
+            if result.ok and self.device.is_gpu and all(map(np.size, result.outputs.values())):
+                return result, Trial(timing=self.case.time(result.variant, self.device, source=source))
+        return result, _trial(result)
 
     def compare(self) -> Iterator[str]:
         """Try the other variants on the drawn problem. Says what is next before each."""

@@ -18,9 +18,10 @@ from workbench.draw.speed import Recorded
 from workbench.ops import Op, Verification
 from workbench.runtime import Card, Device, NoGpuError, choose_device
 from workbench.views.experiment import Experiment
+from workbench.views.kernel_tabs import Copy, EditTab, InspectTab
 from workbench.views.parsing import parse_choice
 from workbench.views.tabs import ResultTab, SourceTab, Tab
-from workbench.views.widgets import error_html
+from workbench.views.widgets import error_html, verdict_html
 
 if TYPE_CHECKING:
     from workbench.views.view import View
@@ -33,7 +34,7 @@ Steps = Iterator[str]
 class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
     """`result` and `experiment` describe the current settings, or are None."""
 
-    tab_types: ClassVar[list[type[Tab]]] = [ResultTab, SourceTab]
+    tab_types: ClassVar[list[type[Tab]]] = [ResultTab, SourceTab, InspectTab, EditTab]
     recordings: ClassVar[list[Callable[[str, Card], Recorded]]] = []
     """Sources of timings recorded on a card, by the op's name. They are plotted when there is no GPU."""
 
@@ -42,6 +43,7 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
         self.view = view
         self.experiment: Experiment | None = None
         self.result: Verification | None = None
+        self.copy: Copy | None = None  # the edited kernel that was launched last
         self.worker: threading.Thread | None = None
         self._problem: Mapping[str, Any] | None = None
         self._drawn_op = view.ops[0]
@@ -105,9 +107,13 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
         """Run every variant on larger problems, wait, and plot them."""
         self.run(self.sweep_steps())
 
-    def sweep_steps(self) -> Steps:
+    def launched_steps(self) -> Steps:
+        """Launch, unless `result` is current."""
         if self.result is None:
             yield from self._launch_steps(None, compare=False)
+
+    def sweep_steps(self) -> Steps:
+        yield from self.launched_steps()
         if experiment := self.experiment:
             yield from experiment.sweep()
 
@@ -132,7 +138,7 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
             self.op_choice.value = self._drawn_op = self.view.drawn_op
 
     def close(self) -> None:
-        self._steps = self.experiment = self.result = None
+        self._steps = self.experiment = self.result = self.copy = None
         super().close()
 
     def _launch_steps(
@@ -212,12 +218,4 @@ def _dropdown(label: str, options: Any) -> Any:
 
 
 def _verdict(op: str, result: Verification, idea: str) -> str:
-    if result.tolerance:
-        finding = f"has a relative error of {result.error:.2g}, where {result.tolerance:g} is allowed"
-    else:
-        finding = "matches the reference bit for bit" if result.ok else "differs from the reference"
-    kind, word = ("right", "✓ Verified.") if result.ok else ("wrong", "✗ Wrong.")
-    return (
-        f'<div class="wb-verdict wb-{kind}"><b>{word}</b> The <b>{escape(result.variant)}</b> variant '
-        f"of {op} {finding}.<br>{escape(idea)}</div>"
-    )
+    return verdict_html(f"The <b>{escape(result.variant)}</b> variant of {op}", result, idea)

@@ -5,9 +5,21 @@ from typing import Any
 
 import ipywidgets
 
+from workbench.ops import Verification
+
 
 def error_html(error: Exception) -> str:
     return f'<div class="wb-error" role="alert">{escape(str(error))}</div>'
+
+
+def verdict_html(subject: str, result: Verification, remark: str = "") -> str:
+    """`subject` is HTML, and `remark` plain text."""
+    if result.tolerance:
+        finding = f"has a relative error of {result.error:.2g}, where {result.tolerance:g} is allowed"
+    else:
+        finding = "matches the reference bit for bit" if result.ok else "differs from the reference"
+    kind, word = ("right", "✓ Verified.") if result.ok else ("wrong", "✗ Wrong.")
+    return f'<div class="wb-verdict wb-{kind}"><b>{word}</b> {subject} {finding}.<br>{escape(remark)}</div>'
 
 
 def close_parts(widget: Any) -> None:

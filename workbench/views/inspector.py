@@ -1,0 +1,325 @@
+"""The view of a profiled launch. A `Run` displays as one.
+
+run = kernel.profile(grid, block, args)
+inspector = wb.views.Inspector(run, line=7, block=(1, 0), warp=3)
+inspector.pane = "arrays"
+"""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+from workbench.draw import Grid, Picture
+from workbench.draw.owners import OWNERS, owners_picture
+from workbench.draw.requests import Step, block_steps, step_picture, warp_steps
+from workbench.draw.sheet import WARP, counted
+from workbench.emulator.run import Access, Run
+from workbench.runtime import CARDS
+from workbench.runtime.profiles import Profile, is_whole
+from workbench.views.canvas import Canvas
+from workbench.views.controls import Choice, Control, Slider
+from workbench.views.listing import Listing, costliest_line, table_html, totals_html, waste
+from workbench.views.machine import machine_html
+from workbench.views.parsing import parse_integers
+from workbench.views.widgets import close_parts, error_html
+
+_PANES = {"warp": "One warp", "arrays": "Who touched what", "machine": "Registers, PTX and SASS"}
+_RESETS = {"launch": ("line", "block", "warp", "step"), "line": ("step",)}
+
+
+class _Panes(Choice):
+    def _input(self) -> Any:
+        return ipywidgets.ToggleButtons(options=[(title, name) for name, title in _PANES.items()])
+
+    def _show(self, widget: Any, value: str, view: Any) -> None:
+        widget.value = value
+
+
+class _Block(Slider):
+    """A block's number. From Python it may also be given as (x, y, z)."""
+
+    def parse(self, value: Any, view: Any) -> int:
+        place, grid = parse_integers(value, self.name), view.shown.launch.grid
+        if len(place) == 1:
+            return super().parse(place[0], view)
+        place += (0,) * (3 - len(place))
+        if len(place) > 3 or not all(0 <= at < extent for at, extent in zip(place, grid, strict=True)):
+            raise ValueError(
+                f"block must be a number, or an x, y and z inside the grid {grid}, not {value!r}"
+            )
+        return int(place[0] + grid[0] * (place[1] + grid[1] * place[2]))
+
+
+class Inspector(ipywidgets.VBox):  # type: ignore[misc]
+    """Every control is a keyword of the constructor, and an attribute that can be set.
+
+    Until they are chosen, the line and step are the most wasteful, and the block and warp the first there.
+    """
+
+    pane = _Panes("warp", "", list(_PANES))
+    launch = Choice("", "launch", lambda view: list(view._parts), shown=lambda view: len(view._parts) > 1)
+    line = Slider(
+        lambda view: costliest_line(view.shown),
+        "line",
+        1,
+        lambda view: view.shown.launch.source.count("\n") + 1,
+        shown=False,
+    )
+    block = _Block(
+        lambda view: view._first_block(),
+        "block",
+        0,
+        lambda view: math.prod(view.shown.launch.grid) - 1,
+        shown=lambda view: view.pane != "machine",
+        tip="Blocks are numbered along x first, then y, then z",
+        width=150,
+    )
+    warp = Slider(
+        lambda view: min((int(step.threads.min()) // WARP for step in view._block_steps()), default=0),
+        "warp",
+        0,
+        lambda view: (math.prod(view.shown.launch.block) - 1) // WARP,
+        shown=lambda view: view.pane == "warp",
+        width=150,
+    )
+    step = Slider(
+        lambda view: view._most_wasteful_step(),
+        "step",
+        1,
+        lambda view: len(view.steps),
+        shown=lambda view: view.pane == "warp",
+        tip="Each request that this warp made on this line, in order",
+        width=150,
+    )
+    by = Choice("warp", "colour by", OWNERS, shown=lambda view: view.pane == "arrays")
+    card = Choice("H100", "card", list(CARDS), shown=lambda view: view.pane == "machine")
+
+    def __init__(self, run: Run, **settings: Any) -> None:
+        super().__init__(_dom_classes=["wb-view", "wb-inspector"])
+        self._controls: dict[str, Control[Any]] = {
+            name: control for name, control in vars(Inspector).items() if isinstance(control, Control)
+        }
+        self.inputs = {name: control.widget() for name, control in self._controls.items()}
+        self.settings: dict[str, Any] = {}
+        self.error: str | None = None
+        self.listing, self.canvas = Listing(), Canvas(self._click)
+        self.header, self.message, self.machine = (ipywidgets.HTML() for _ in range(3))
+        panes, launches, *others = self.inputs.values()
+        controls = ipywidgets.Box(others, _dom_classes=["wb-controls"])
+        self.children = [
+            ipywidgets.Box([launches], _dom_classes=["wb-controls"]),
+            *(self.header, self.listing, panes, controls, self.message, self.canvas, self.machine),
+        ]
+        self._showing = False
+        try:
+            self.inspect(run, **settings)
+        except Exception:
+            self.close()
+            raise
+        for name, widget in self.inputs.items():
+            widget.observe(partial(self._edited, name), "value")
+        self.listing.observe(partial(self._edited, "line"), "line")
+
+    def inspect(self, run: Run, **settings: Any) -> None:
+        """Show another run. The pane, the colouring and the card stay as they are."""
+        if not isinstance(run, Run):
+            raise TypeError(f"run must be what kernel.profile(...) returns, not a {type(run).__name__}")
+        parts: Sequence[Run] = getattr(run, "parts", ()) or (run,)
+        self.run = run
+        self._parts = {f"{number}: {part.launch.name}": part for number, part in enumerate(parts, 1)}
+        self._listed: Run | None = None
+        self._retraced: dict[str, Run] = {}
+        self._steps: dict[tuple[str, int, int], list[Step]] = {}
+        self._chosen = {"pane", "by", "card"} & self.settings.keys()
+        self.update(**settings)
+
+    def update(self, **changes: Any) -> None:
+        """Change several settings at once. If they are refused, all stay as they were."""
+        if unknown := changes.keys() - self._controls.keys():
+            raise TypeError(f"Inspector has no setting {min(unknown)!r}; it has {', '.join(self._controls)}")
+        chosen = self._chosen.difference(*(_RESETS.get(name, ()) for name in changes))
+        previous, self.settings = self.settings, {}
+        try:
+            for name, control in self._controls.items():
+                if name in changes:
+                    self.settings[name] = control.parse(changes[name], self)
+                else:
+                    self.settings[name] = (
+                        control.carry(previous[name], self) if name in chosen else control.initial(self)
+                    )
+            self._draw()
+        except BaseException:
+            self.settings = previous
+            raise
+        self._chosen = chosen | changes.keys()
+        self._show_settings()
+
+    @property
+    def shown(self) -> Run:
+        """The run of the chosen launch. An op may have made several."""
+        return self._parts[self.launch]
+
+    @property
+    def steps(self) -> list[Step]:
+        """What the chosen warp did on the chosen line."""
+        return warp_steps(self._block_steps(), self.warp)
+
+    @property
+    def picture(self) -> Picture:
+        """The last that was drawn: the pane of machine code has none of its own."""
+        return self.canvas.picture or self._warp_picture()
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the picture as PNG, SVG or PDF, as the name's ending says."""
+        return self.picture.save(path)
+
+    def close(self) -> None:
+        if self.comm is not None:
+            super().close()
+            close_parts(self)
+
+    def __repr__(self) -> str:
+        return f"wb.views.Inspector(run, {', '.join(f'{k}={v!r}' for k, v in self.settings.items())})"
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        png, metadata = self.picture._repr_png_()
+        bundle = super()._repr_mimebundle_(**options) | {"text/plain": repr(self), "image/png": png}
+        return bundle, {"image/png": metadata}
+
+    def _traced(self) -> Run:
+        """A run that holds the chosen block's accesses. If the first does not, the launch is run again."""
+        run, block = self.shown, self.block
+        again = self._retraced.get(self.launch, run)
+        for each in (run, again):
+            if block in each.launch.traced_blocks and not (
+                each.truncated and len(each.launch.traced_blocks) > 1
+            ):
+                return each
+        if not isinstance(run, Profile):
+            return run
+        count = 1 if run.truncated or again.truncated else max(len(run.launch.traced_blocks), 1)
+        first = block // count * count
+        others = range(first, min(first + count, math.prod(run.launch.grid)))
+        self._retraced[self.launch] = run.retraced([block, *others])
+        return self._traced()
+
+    def _first_block(self) -> int:
+        run = self.shown
+        steps: list[Step] = [*run.trace, *run.shuffles]
+        first = next((step.blocks.min() for step in steps if step.line == self.line), None)
+        return int(min(run.launch.traced_blocks, default=0) if first is None else first)
+
+    def _most_wasteful_step(self) -> int:
+        wasted = [waste(self.shown.by_ptx_line[step.ptx_line]) for step in self.steps]
+        return 1 + int(np.argmax(wasted or [0]))
+
+    def _block_steps(self) -> list[Step]:
+        key = self.launch, self.line, self.block
+        if key not in self._steps:
+            self._steps = {key: block_steps(self._traced(), self.line, self.block)}
+        return self._steps[key]
+
+    def _warp_picture(self) -> Picture:
+        if steps := self.steps:
+            picture = step_picture(self.shown, steps[self.step - 1])
+            return replace(picture, caption=f"Step {self.step:,} of {len(steps):,}. {picture.caption}")
+        counts = self.shown.by_line.get(self.line)
+        if not (counts and (counts.global_requests or counts.shared_requests or counts.shuffles)):
+            ran = counted(counts.instructions if counts else 0, "warp instruction")
+            return Picture(
+                f"Line {self.line} ran {ran}, and none touched global or shared memory. "
+                "Click a line that has requests.",
+                [],
+            )
+        warps = sorted(
+            {int(warp) for step in self._block_steps() for warp in np.unique(step.threads // WARP)}
+        )
+        where = f"These warps did: {', '.join(map(str, warps))}." if warps else "Try another block."
+        return Picture(f"Warp {self.warp} of this block made no request on line {self.line}. {where}", [])
+
+    def _draw(self) -> None:
+        if self.pane == "machine":
+            self.machine.value = machine_html(self.shown, self.line, CARDS[self.card])
+        else:
+            is_warp = self.pane == "warp"
+            self.canvas.show(
+                self._warp_picture() if is_warp else owners_picture(self._traced(), self.block, self.by)
+            )
+        self.machine.layout.display = None if self.pane == "machine" else "none"
+        self.canvas.layout.display = "none" if self.pane == "machine" else None
+
+    def _show_settings(self) -> None:
+        run = self.shown
+        self._showing = True
+        try:
+            for name, control in self._controls.items():
+                control.show(self.inputs[name], self.settings[name], self)
+            with self.listing.hold_sync():
+                if self._listed is not run:
+                    self.header.value, self.listing.table, self._listed = _header(run), table_html(run), run
+                self.listing.line = self.line
+        finally:
+            self._showing = False
+        for name in ("block", "warp", "step"):
+            self.inputs[name].disabled = self.inputs[name].min == self.inputs[name].max
+        # Another block may mean another run of the launch, which is too slow to follow a drag.
+        self.inputs["block"].continuous_update = is_whole(run)
+        self.error, self.message.value = None, _TRUNCATED if self._traced().truncated else ""
+
+    def _edited(self, name: str, change: Any) -> None:
+        if not self._showing:
+            self._attempt({name: change.new})
+
+    def _attempt(self, changes: Mapping[str, Any]) -> None:
+        try:
+            self.update(**changes)
+        except ValueError as error:
+            self._show_settings()
+            self.error, self.message.value = str(error), error_html(error)
+
+    def _click(self, pane: str, row: int, column: int) -> bool:
+        """A click on an array's element opens the request that touched it."""
+        if self.pane == "arrays":
+            grid = next(each for each in self.picture.rows[0] if isinstance(each, Grid) and each.name == pane)
+            cell = {name: int(np.asarray(values)[row, column]) for name, values in grid.hover.values.items()}
+            if cell["block"] >= 0:
+                place = {name: cell[name] for name in ("line", "block", "warp")}
+                steps = warp_steps(block_steps(self._traced(), cell["line"], cell["block"]), cell["warp"])
+                step = next((n for n, each in enumerate(steps, 1) if _touches(each, pane, cell["byte"])), 1)
+                self._attempt({"pane": "warp", **place, "step": step})
+        return True
+
+
+_TRUNCATED = (
+    '<p class="wb-hint">The trace is full, so the last accesses are missing. The counts are whole.</p>'
+)
+
+
+def _touches(step: Step, pane: str, byte: int) -> bool:
+    return (
+        isinstance(step, Access)
+        and pane == f"{step.array} {step.kind}"
+        and bool(((step.offsets <= byte) & (byte < step.offsets + step.width)).any())
+    )
+
+
+def _header(run: Run) -> str:
+    launch = run.launch
+
+    def size(dims: Sequence[int], noun: str) -> str:
+        rank = max([1, *(axis + 1 for axis, extent in enumerate(dims) if extent != 1)])
+        return f"{'×'.join(map(str, dims[:rank]))} {noun}{'s' * (math.prod(dims) != 1)}"
+
+    return (
+        f'<div class="wb-title"><b>{escape(launch.name)}</b> in {size(launch.grid, "block")} of '
+        f'{size(launch.block, "thread")} <span class="wb-hint">Counted by the emulator, in PTX</span></div>'
+        + totals_html(run)
+    )

@@ -1,0 +1,28 @@
+"""Compile errors and hazards as HTML. It needs no widget, so a saved notebook keeps them."""
+
+from base64 import b64encode
+from html import escape
+
+from workbench.draw.hazard import hazard_picture
+from workbench.emulator.errors import HazardError
+
+_STYLE = (
+    "margin: 4px 0; padding: 6px 10px; max-width: 820px; white-space: pre-wrap; "
+    "font: 12px/17px var(--jp-code-font-family, monospace); "
+    "border-left: 4px solid #d32f2f; background: rgba(211, 47, 47, 0.1)"
+)
+
+
+def failure_html(error: Exception) -> str:
+    """The message in a fixed-width font, since it quotes code, and for a hazard its picture too."""
+    report = f'<pre class="wb-report" role="alert" style="{_STYLE}">{escape(str(error))}</pre>'
+    return report + _picture_html(error) if isinstance(error, HazardError) and error.witnesses else report
+
+
+def _picture_html(error: HazardError) -> str:
+    picture = hazard_picture(error)
+    png, size = picture._repr_png_()
+    return (
+        f'<img class="wb-hazard" alt="{escape(picture.caption)}" width="{size["width"]}" '
+        f'style="max-width: 100%; height: auto" src="data:image/png;base64,{b64encode(png).decode()}">'
+    )
