@@ -133,8 +133,8 @@ class Lines:
         """Every coordinate from the origin on, as an array [*reach, rank]."""
         return np.moveaxis(np.indices(self.reach, dtype=np.int64), 0, -1)
 
-    def in_box(self, coords: ArrayLike) -> NDArray[np.int64]:
-        """origin + coords, refused unless every one lies in the box."""
+    def checked(self, coords: ArrayLike) -> NDArray[Any]:
+        """`coords` as an array, refused unless origin + coords lies in the box."""
         given = np.asarray(coords)
         if given.ndim == 1:
             given = np.array(as_ints(coords, "coordinate"), dtype=object)
@@ -144,14 +144,19 @@ class Lines:
             raise ValueError(
                 f"coords of shape {given.shape} need {self.rank} entries each, as the box {self.box} has"
             )
-        outside = ((given < np.negative(self.origin)) | (given >= np.array(self.reach))).any(axis=-1)
-        if outside.any():
-            first = tuple(given.reshape(-1, self.rank)[np.argmax(outside)].tolist())
-            raise ValueError(
-                f"coordinate {first} from origin {self.origin} is outside the box {self.box}; "
-                "keep origin + coordinate in 0 … extent − 1 on every axis"
-            )
-        return given.astype(np.int64) + np.array(self.origin, np.int64)
+        listed = given.reshape(-1, self.rank)
+        for along, start, extent in zip(listed.T, self.origin, self.box, strict=True):
+            for extreme in (along.argmin(), along.argmax()) if along.size else ():
+                if not 0 <= start + int(along[extreme]) < extent:
+                    raise ValueError(
+                        f"coordinate {tuple(listed[extreme].tolist())} from origin {self.origin} is outside "
+                        f"the box {self.box}; keep origin + coordinate in 0 … extent − 1 on every axis"
+                    )
+        return given
+
+    def in_box(self, coords: ArrayLike) -> NDArray[np.int64]:
+        """origin + coords."""
+        return self.checked(coords).astype(np.int64) + np.array(self.origin, np.int64)
 
     def locate(self, coords: ArrayLike) -> tuple[Any, Any, Any]:
         """The (lane, word, slot) that holds each coordinate."""

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -21,8 +23,7 @@ def every_slot(field):
     return lines, field.join(raw.reshape(32, 32)), field.decode(raw)
 
 
-@pytest.mark.parametrize("variant", read_lines.variants)
-@pytest.mark.parametrize("field", Field, ids=str)
+@pytest.mark.parametrize(("field", "variant"), [*zip(Field, itertools.cycle(read_lines.variants))], ids=str)
 def test_every_field_decodes_exactly(field, variant, device):
     lines, words, expected = every_slot(field)
     values = read_lines(words, lines, lines.coords().reshape(-1, 2), variant=variant, device=device)

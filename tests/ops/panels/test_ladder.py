@@ -31,9 +31,9 @@ def test_the_top_rung_has_no_bank_conflict(problem):
     assert result.run.counters.bank_conflicts == 0
 
 
-@pytest.mark.parametrize("q", [q for q in GgmlType if q.block_size > 1 and q.alignment < 16], ids=str)
-def test_rows_that_start_within_a_chunk_add_no_conflict(q):
-    result = case_like(PROBLEMS[q.name], 9, PANEL + q.block_size).verify(TOP, "emulator")
+@pytest.mark.parametrize("name", ["F32", "Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q6_K"])
+def test_rows_that_start_within_a_chunk_add_no_conflict(name):
+    result = case_like(PROBLEMS[name], 9, PANEL + GgmlType[name].block_size).verify(TOP, "emulator")
     assert result.error < 1e-5
     assert result.run.counters.bank_conflicts == 0
 
@@ -80,9 +80,12 @@ def test_a_nan_in_x_reaches_every_row(device):
     assert np.isnan(case.verify(TOP, device, profile=False).outputs["y"]).all()
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_90a", "sm_120"])
-def test_tall_tiles_go_round_the_ring_and_long_rows_take_several_blocks(arch):
-    case, device = case_like(PROBLEMS["Q6_K"], 11, 4 * PANEL + 256), Emulator(arch, sm_count=1)
+@pytest.mark.parametrize(
+    ("name", "arch"), [("Q6_K", "sm_75"), ("Q2_K", "sm_90a"), ("E2M1, E4M3 per 16", "sm_120")]
+)
+def test_tall_tiles_go_round_the_ring_and_long_rows_take_several_blocks(name, arch):
+    """Five panels go to two blocks of three warps, so one warp lies wholly past the row's end."""
+    case, device = case_like(PROBLEMS[name], 11, 4 * PANEL + 256), Emulator(arch, sm_count=1)
     config = {"WARPS": 4, "LEAST_ROWS": 8}
     (launch,) = case.launches(TOP, device, config)
     assert (launch.grid[1], launch.zeroed) == (2, ("y",))

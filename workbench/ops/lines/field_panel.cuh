@@ -72,11 +72,12 @@ struct Strip {
     const u8* start;
     const u8* row_scales;
     int first_column;
+    u32 lane = opaque(lane_index());
     int width;  // columns of the panel that lie in the row
     int row_bytes, row_scale_bytes = 0;
 
     __device__ Strip(const u8* weights, const u8* scales, int row, int first_column, int columns)
-        : first_column(first_column), width(min(columns - first_column, PANEL)), row_bytes(bytes_of(columns)) {
+        : first_column(first_column), width(panel_width(first_column, columns)), row_bytes(bytes_of(columns)) {
 #ifdef SCALE_FIELD
         row_scale_bytes = 4 * ((columns - 1) / WORD_COLUMNS + 1);
 #endif
@@ -95,26 +96,27 @@ struct Strip {
         constexpr int COPIES = SLICE_BYTES / ROW_ALIGN;
 #pragma unroll(COPIES > 16 ? 16 : COPIES)
         for (int copy = 0; copy < COPIES; ++copy) {
-            int offset = (copy * LANES + lane_index()) * ROW_ALIGN;
-            stage_chunk<ROW_ALIGN>(panel.bytes + padded(offset), start + offset, bytes_of(width) - offset);
+            int own = lane * ROW_ALIGN, turn = copy * LANES * ROW_ALIGN;
+            stage_chunk<ROW_ALIGN>(panel.bytes + padded(own) + padded(turn), start + own + turn,
+                                   bytes_of(width) - own - turn);
         }
 #ifdef SCALE_FIELD
 #pragma unroll
         for (int word = 0; word < SLICE / SCALE_SPAN; ++word) {
-            int column = lane_index() * SLICE + word * SCALE_SPAN;
+            int column = lane * SLICE + word * SCALE_SPAN;
             const u8* source = row_scales + (u32)(first_column + column) / WORD_COLUMNS * 4;
-            start_copy<4>(&panel.scales[word][lane_index()], source, column < width);
+            start_copy<4>(&panel.scales[word][lane], source, column < width);
         }
 #endif
     }
 
     // The scale of the weight `along` columns into a lane's slice.
-    __device__ float scale(const Panel& panel, int lane, u32 along) const {
+    __device__ float scale(const Panel& panel, int owner, u32 along) const {
 #ifdef SCALE_FIELD
         along -= along % (Pack::PACKS_PER_SCALE * PACK);
-        u32 column = lane * SLICE + along;
+        u32 column = owner * SLICE + along;
         u32 slot = (WORD_COLUMNS <= SCALE_SPAN ? along : first_column + column) / GROUP % per_word(SCALE_FIELD);
-        float scale = decode<SCALE_FIELD>(panel.scales[along / SCALE_SPAN][lane], slot);
+        float scale = decode<SCALE_FIELD>(panel.scales[along / SCALE_SPAN][owner], slot);
         return column < width ? scale : 0;  // a row's spare slots may hold anything, even NaN
 #else
         return 1;
@@ -128,11 +130,11 @@ struct Strip {
 
     __device__ Pack pack(const Panel& panel, int k) const {
         constexpr int WORDS = PACK / per_word(FIELD);
-        auto slice = load_words<PACKS * WORDS, 16>(panel.bytes, padded(lane_index() * SLICE_BYTES));
+        auto slice = load_words<PACKS * WORDS, 16>(panel.bytes, padded(lane * SLICE_BYTES));
         Pack pack;
 #pragma unroll
         for (int i = 0; i < WORDS; ++i) pack.words.at[i] = slice.at[k * WORDS + i];
-        pack.scale = scale(panel, lane_index(), k * PACK);
+        pack.scale = scale(panel, lane, k * PACK);
         return pack;
     }
 };

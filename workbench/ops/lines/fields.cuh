@@ -1,6 +1,6 @@
 // Fields: how values are packed into 32-bit words. Slots fill from the lowest bits.
 #pragma once
-#include "../panels/basics.cuh"
+#include "../panels/words.cuh"
 
 enum Field { Q8, Q4, Q2, E2M1, E4M3, E5M2, UE8M0, F16, BF16, F32 };
 
@@ -22,8 +22,10 @@ __device__ inline float from_e4m3(u32 word, int slot) {
     asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"((u16)(word >> 16 * (slot / 2))));
     return from_f16(halves >> 16 * (slot % 2));
 #else
-    u32 raw = word >> 8 * slot, magnitude = raw & 0x7f;
-    return from_f16((raw & 0x80) << 8 | (magnitude == 0x7f ? 0x7fff : magnitude << 7)) * 0x1p8f;
+    // Two slots at once. Adding 1 to a magnitude of all ones, the NaN, carries into the f16's top exponent bit.
+    u32 pair = slot % 2 ? word : word << 8, magnitudes = pair >> 1 & 0x3f803f80;
+    u32 halves = opaque((pair & 0x80008000) | magnitudes | ((magnitudes + 0x00800080) & 0x40004000));
+    return from_f16(halves >> 16 * (slot / 2)) * 0x1p8f;
 #endif
 }
 

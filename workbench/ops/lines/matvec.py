@@ -132,9 +132,11 @@ def scaled_matvec(
     be partial, and the spare slots of its last word of scales are ignored. x is never quantised.
     """
     field, scale_field = Field.parse(field), Field.parse(scale_field)
-    group = min(as_int(group, "group", minimum=1), MAX_COLUMNS)  # any larger group is the whole row too
+    group = as_int(group, "group", minimum=1)
     weights, scales = as_words(weights, "weights", field), as_words(scales, "scales", scale_field)
-    problem = ScaledMatvec(weights.shape[0], weights.shape[1] * field.per_word, field, scale_field, group)
+    rows, columns = weights.shape[0], weights.shape[1] * field.per_word
+    # One scale for the whole row is the same problem however long its group, so one kernel serves them all.
+    problem = ScaledMatvec(rows, columns, field, scale_field, group if group < columns else MAX_COLUMNS)
     x = as_vector(x, problem.columns, "each row of weights holds")
     if scales.shape != (problem.rows, problem.scale_words):
         raise ValueError(

@@ -147,5 +147,5 @@ def read_lines(words: Array, lines: Lines, coords: Array) -> tuple[ReadLines, di
         raise ValueError(
             f"coords must have shape (n, {lines.rank}) with n up to {MAX_READS:,}, not {coords.shape}"
         )
-    lines.in_box(to_host(coords))
+    lines.checked(to_host(coords))
     return ReadLines(lines, len(coords)), {"words": words, "coords": coords.astype(np.int32, copy=False)}

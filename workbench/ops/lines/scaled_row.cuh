@@ -8,7 +8,8 @@ constexpr int RUN = gcd(GROUP, per_word(FIELD));  // neighbouring weights that s
 
 // This lane's part of the columns whose scales are in `lines`: the box that starts at word `first_word`.
 template <typename Lines>
-__device__ float box_sum(const u32* row_weights, const Lines& lines, int first_word, const float* x, int columns) {
+__device__ float box_sum(const u32* row_weights, const Lines& lines, int first_word, const float* x,
+                         int columns) {
     int first = first_word * WORD_COLUMNS;
     int end = min((long long)columns, first + BOX_WORDS * WORD_COLUMNS);
     float sum = 0;

@@ -12,7 +12,6 @@ PACK = 16
 SLICE = 64  # weights that one lane decodes
 PANEL = LANES * SLICE
 CHUNK_BYTES = 16
-MAX_GROUP = 2**24
 
 # Types that are staged a block at a time, and the bytes between blocks that leave no bank conflict.
 _BLOCK_PITCHES = {GgmlType.Q2_K: 112, GgmlType.Q3_K: 192, GgmlType.Q6_K: 320}
@@ -51,10 +50,9 @@ def block_format(ggml_type: GgmlType) -> PanelFormat:
 
 
 def field_format(field: Field, scale_field: Field, group: int) -> PanelFormat:
-    if group % PACK or group > MAX_GROUP:
+    if group % PACK:
         raise Unserved(
-            f"it applies a scale to {PACK} weights at once, "
-            f"so group must be a multiple of {PACK} up to {MAX_GROUP:,}, not {group}"
+            f"it scales {PACK} weights at once, so group must be a multiple of {PACK}, not {group}"
         )
     weights = _unscaled_format(field)
     scale_words = SLICE // math.gcd(group * scale_field.per_word, SLICE)

@@ -10,6 +10,8 @@ __device__ inline float4 load4(const float* floats, int index, int count) {
 }
 
 __device__ inline void store4(float* floats, int index, int count, float4 four) {
+    // Without this, the narrow stores below tempt the optimiser to split the load that `four` came from.
+    asm("" : "+f"(four.x), "+f"(four.y), "+f"(four.z), "+f"(four.w));
     if (index + 4 <= count) {
         *(float4*)(floats + index) = four;
     } else if (!WHOLE_FOURS) {

@@ -17,7 +17,7 @@ __global__ void matvec(const u8* weights, const u8* scales, const float* x, floa
         wait_for_batches<0>();
         __syncwarp();
 
-        for (int column = lane_index(); column < min(PANEL, columns - first); column += LANES)
+        for (int column = lane_index(); column < panel_width(first, columns); column += LANES)
             sum += strip.weight(panel, column) * x[first + column];
     }
     store_warp_sum(y + row, sum);

@@ -75,7 +75,8 @@ struct SmallBlocks : Quants<BITS, M ? 0 : 1 << (BITS - 1), M != 0, 2> {
         };
         auto word = [&](int offset) {
             offset += k / 2 % BLOCKS * T::BYTES;
-            return offset % 4 ? __funnelshift_r(unit.at[offset / 4], unit.at[offset / 4 + 1], 16) : unit.at[offset / 4];
+            const u32* first = unit.at + offset / 4;
+            return offset % 4 ? __funnelshift_r(first[0], first[1], 16) : first[0];
         };
         Unpacked pack = {{}, from_f16(half_word(0)), from_f16(half_word(M))};
 #pragma unroll
@@ -108,7 +109,8 @@ struct NibbleBlocks : Quants<BITS, 0, true, 2> {
         Unpacked pack = {bytes.template words<4>(QS + 32 * t + 16 * (k % 2)),
                          from_f16(d) * byte_of(scales & in_each_byte(63), j % 4),
                          -from_f16(d >> 16) * byte_of(minimums & in_each_byte(63), j % 4)};
-        if constexpr (BITS == 5) join<4, 1>(pack.words, 4 * (k / 2), bytes.template words<4>(16 + 16 * (k % 2)), j);
+        if constexpr (BITS == 5)
+            join<4, 1>(pack.words, 4 * (k / 2), bytes.template words<4>(16 + 16 * (k % 2)), j);
         return pack;
     }
 };
@@ -148,7 +150,8 @@ struct Layout<Q3_K> : PairBlocks<3, 4, false> {
     template <int ALIGN>
     static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
         Words<3> packed = bytes.template words<3>(96);
-        u32 scales = merge(packed.at[k / 2] >> 4 * (t / 2), packed.at[2] >> 4 * (t / 2) << (4 - 2 * (k / 2)), 4);
+        u32 low = packed.at[k / 2] >> 4 * (t / 2), high = packed.at[2] >> 4 * (t / 2);
+        u32 scales = merge(low, high << (4 - 2 * (k / 2)), 4);
         int scale = (int)byte_of(scales & in_each_byte(63), 2 * (k % 2) + t % 2) - 32;
         Unpacked pack = {bytes.template words<4>(32 + 16 * t), bytes.half(108) * scale};
         join<2, 1>(pack.words, 2 * k, bytes.template words<4>(16 * (t % 2)), 4 * (t / 2) + k);
@@ -177,7 +180,8 @@ struct Layout<Q8_K> : Quants<8, 128, false, 4> {
 
     template <int ALIGN>
     static __device__ Unpacked unpack(Bytes<ALIGN> bytes, int t, int k) {
-        Unpacked pack = {bytes.template words<4>(4 + column(t, k)), __uint_as_float(bytes.template words<1>(0).at[0])};
+        Unpacked pack = {bytes.template words<4>(4 + column(t, k)),
+                         __uint_as_float(bytes.template words<1>(0).at[0])};
 #pragma unroll
         for (int i = 0; i < 4; ++i) pack.words.at[i] = offset_binary(pack.words.at[i]);
         return pack;

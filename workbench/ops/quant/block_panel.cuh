@@ -11,7 +11,7 @@ constexpr int UNIT_LANES = UNIT == 256 ? 4 : 1;
 
 // Which of the panel's units holds a lane's pack k. Units of small blocks are an odd number of loads long,
 // so neighbouring lanes taking neighbouring units meet in no bank.
-__device__ inline int unit_of(int lane, int k) { return UNIT == 32 ? lane + k / 2 * LANES : lane / UNIT_LANES; }
+__device__ inline int unit_of(u32 lane, int k) { return UNIT == 32 ? lane + k / 2 * LANES : lane / UNIT_LANES; }
 
 // Most types are free of bank conflicts as they lie, and a panel is copied in one piece. Q2_K, Q3_K and Q6_K
 // are copied a block at a time, PITCH bytes apart: blocks that would meet in a bank end up 16 banks apart.
@@ -26,7 +26,7 @@ struct Panel {
     alignas(16) u8 bytes[PIECES * PITCH];
 };
 
-__device__ inline int pack_column(int lane, int k) {
+__device__ inline int pack_column(u32 lane, int k) {
     return unit_of(lane, k) * UNIT + Layout::column(lane % UNIT_LANES, k);
 }
 
@@ -57,9 +57,10 @@ struct Strip {
     const u8* start;
     int size;  // bytes of the panel that lie in the row
     int row_bytes;
+    u32 lane = opaque(lane_index());
 
     __device__ Strip(const u8* weights, const u8*, int row, int first_column, int columns)
-        : size(bytes_of(min(columns - first_column, PANEL))), row_bytes(bytes_of(columns)) {
+        : size(bytes_of(panel_width(first_column, columns))), row_bytes(bytes_of(columns)) {
         start = weights + (long long)row * row_bytes + bytes_of(first_column);
     }
 
@@ -76,7 +77,7 @@ struct Strip {
         for (int first_piece = 0; first_piece < PIECES; first_piece += LANES / PIECE_LANES) {
 #pragma unroll
             for (int first_chunk = 0; first_chunk < PIECE_CHUNKS; first_chunk += PIECE_LANES) {
-                int piece = first_piece + lane_index() / PIECE_LANES, chunk = first_chunk + lane_index() % PIECE_LANES;
+                int piece = first_piece + lane / PIECE_LANES, chunk = first_chunk + lane % PIECE_LANES;
                 int offset = ((skipped() + piece * PIECE_BYTES) & ~15) - skipped() + 16 * chunk;
                 if (chunk < PIECE_CHUNKS)
                     stage_chunk<16>(panel.bytes + piece * PITCH + 16 * chunk, start + offset, size - offset);
@@ -95,7 +96,7 @@ struct Strip {
     }
 
     __device__ Pack pack(const Panel& panel, int k) const {
-        ggml::Bytes<gcd(UNIT_BYTES, ROW_ALIGN)> bytes = {panel.bytes, staged(unit_of(lane_index(), k) * UNIT_BYTES)};
-        return {Layout::unpack(bytes, lane_index() % UNIT_LANES, k), Layout::shift(k)};
+        ggml::Bytes<gcd(UNIT_BYTES, ROW_ALIGN)> bytes = {panel.bytes, staged(unit_of(lane, k) * UNIT_BYTES)};
+        return {Layout::unpack(bytes, lane % UNIT_LANES, k), Layout::shift(k)};
     }
 };
