@@ -92,7 +92,7 @@ class Image:
         """Expected extra traffic over the whole array: two runs that share a sector both pay for it."""
         last = self._last_run_dim
         runs = ceil_div(last.extent, last.box) * prod(self.dims[d].extent for d in self.outer)
-        return (runs - 1) * (SECTOR_BYTES - self.alignment)
+        return runs * (SECTOR_BYTES - self.alignment)
 
     @cached_property
     def chunks(self) -> int:
@@ -133,6 +133,11 @@ class Image:
         ]
         sizes = (self.array_words, self._layout[1], self.runs, self.run_words, self.chunks)
         return initializer((dims, *sizes, self.whole_sectors))
+
+
+def even_share(total: int, most: int) -> int:
+    """The size of the fewest equal parts of `total` that are each at most `most`."""
+    return ceil_div(total, ceil_div(total, most))
 
 
 def _span(dim: Dim, cells: int) -> int:

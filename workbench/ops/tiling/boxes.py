@@ -8,7 +8,7 @@ from math import inf, log2, prod
 from workbench.geometry.integers import ceil_div
 from workbench.geometry.tiling import WARP_LANES
 from workbench.ops.staging.banks import LanePattern, first_conflict_free
-from workbench.ops.staging.image import Image
+from workbench.ops.staging.image import Image, even_share
 from workbench.ops.tiling.move import SIDES, SOURCE, TARGET, Box, Move
 
 MAX_WARPS = 32
@@ -26,6 +26,7 @@ def sector_box(move: Move, wanted_bytes: int, most_bytes: int, allowed_waste: fl
     """A box near `wanted_bytes`, or as large as it takes for runs to waste few sectors at their ends."""
     lengths = [factor << power for power in range(most_bytes.bit_length()) for factor in (1, 3, 5)]
     runs = [{move.run(side, words) for words in lengths} for side in SIDES]
+    runs = [each | {tuple(map(even_share, move.extents, run)) for run in each} for each in runs]
     smallest = min(wanted_bytes // 4, move.words * move.word_bytes)
     boxes = {_union(*pair) for pair in product(*runs)}
 
@@ -38,7 +39,7 @@ def sector_box(move: Move, wanted_bytes: int, most_bytes: int, allowed_waste: fl
         # Memory is fastest in long bursts, whatever the count of sectors.
         short_runs = sum(32 / (image.run_words * move.word_bytes) for image in images)
         off_size = abs(log2(prod(box) * move.word_bytes / wanted_bytes))
-        return max(waste, allowed_waste), waste + idle / 2 + short_runs + off_size / 4
+        return max(waste, allowed_waste), 3 * waste + idle / 2 + short_runs + off_size / 4
 
     return min(
         (box for box in sorted(boxes) if smallest <= prod(box) * move.word_bytes <= most_bytes), key=badness
@@ -102,5 +103,5 @@ def _cuts(box: Box, most: int) -> Iterator[tuple[int, ...]]:
         yield ()
         return
     for count in range(min(box[0], most), 0, -1):
-        if count == ceil_div(box[0], ceil_div(box[0], count)):
+        if count == even_share(box[0], count):
             yield from ((count, *rest) for rest in _cuts(box[1:], most // count))

@@ -27,7 +27,15 @@ INLINE bool walk(const int* first, int step, int* cell) {
   return in_box;
 }
 
-INLINE void reorder(const Word* from, Word* to, const Index* corner) {
+// Padding lies at the far end of each dim, so a box has some only if its last cell is padding.
+INLINE bool has_padding(const Index* corner) {
+  int last[RANK];
+#pragma unroll
+  for (int a = 0; a < RANK; ++a) last[a] = FROM.dims[a].box - 1;
+  return !exists<FROM>(corner, last) || !exists<TO>(corner, last);
+}
+
+template <bool PADDED> INLINE void reorder(const Word* from, Word* to, const Index* corner) {
   int first[RANK];
   unsigned lane = threadIdx.x % LANES, warp = threadIdx.x / LANES;
 #pragma unroll
@@ -44,12 +52,13 @@ INLINE void reorder(const Word* from, Word* to, const Index* corner) {
     int cell[RANK];
 #pragma unroll
     for (int i = 0; i < BATCH; ++i) {
-      const bool has_data = walk(first, batch + i, cell) && exists<FROM>(corner, cell);
+      const bool has_data = walk(first, batch + i, cell) && (!PADDED || exists<FROM>(corner, cell));
       words[i] = has_data ? from[distance<FROM>(cell)] : Word{};
     }
 #pragma unroll
     for (int i = 0; i < BATCH; ++i)
-      if (walk(first, batch + i, cell) && exists<TO>(corner, cell)) to[distance<TO>(cell)] = words[i];
+      if (walk(first, batch + i, cell) && (!PADDED || exists<TO>(corner, cell)))
+        to[distance<TO>(cell)] = words[i];
   }
 }
 
@@ -62,7 +71,9 @@ __global__ void __launch_bounds__(THREADS) conflict_free(const Word* __restrict_
   start_load<FROM>(from, x, corner);
   finish_load();
   __syncthreads();
-  reorder(from + corner_slot<FROM>(corner), to + corner_slot<TO>(corner), corner);
+  const int from_slot = corner_slot<FROM>(corner), to_slot = corner_slot<TO>(corner);
+  if (has_padding(corner)) reorder<true>(from + from_slot, to + to_slot, corner);
+  else reorder<false>(from + from_slot, to + to_slot, corner);
   __syncthreads();
   store<TO>(y, to, corner);
 }

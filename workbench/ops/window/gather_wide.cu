@@ -21,9 +21,33 @@ INLINE uint4 load_unaligned(const Word* x, Index offset) {
   return {w[0], w[1], w[2], w[3]};
 }
 
+// A chunk that meets an edge or spans rows. Each row is found once, and each cell only within its row.
+INLINE uint4 load_cell_by_cell(const Word* x, const Origin& origin, Index first) {
+  constexpr Axis across = AXES.at[0];
+  constexpr int ROWS = (CHUNK - 1) / across.extent + 2;
+  Source rows[ROWS];
+#pragma unroll
+  for (int r = 0; r < ROWS; ++r) rows[r] = find_source<1>(AXES, origin, first / across.extent + r);
+
+  Word words[CHUNK];
+#pragma unroll
+  for (int i = 0; i < CHUNK; ++i) {
+    const Index column = first % across.extent + i % across.extent;
+    const bool carries = column >= across.extent;
+    const Source row = carries ? rows[i / across.extent + 1] : rows[i / across.extent];
+    const Index at = origin.at[0] + column - (carries ? across.extent : 0);
+    const bool in_bounds = row.in_bounds && across.is_in_bounds(at);
+    words[i] = in_bounds ? x[row.offset * across.bound + across.source(at)] : Word{};
+  }
+  uint4 chunk;
+  memcpy(&chunk, words, sizeof(chunk));
+  return chunk;
+}
+
 __global__ void __launch_bounds__(THREADS)
     gather_wide(const Word* __restrict__ x, Word* __restrict__ y, Origin origin) {
   const Index first = (Index(blockIdx.x) * THREADS + threadIdx.x) * CHUNK;
+  __builtin_assume(first >= 0);  // spares the sign corrections of each division
   if (first + CHUNK > WINDOW_WORDS) {
 #pragma unroll 1
     for (Index cell = first; cell < WINDOW_WORDS; ++cell) y[cell] = read(x, find_source(AXES, origin, cell));
@@ -37,10 +61,7 @@ __global__ void __launch_bounds__(THREADS)
   if (is_one_run && source.offset + 2 * CHUNK <= SOURCE_WORDS) {
     if (source.in_bounds) chunk = load_unaligned(x, source.offset);
   } else {
-    Word words[CHUNK];
-#pragma unroll
-    for (int i = 0; i < CHUNK; ++i) words[i] = read(x, find_source(AXES, origin, first + i));
-    memcpy(&chunk, words, sizeof(chunk));
+    chunk = load_cell_by_cell(x, origin, first);
   }
   *reinterpret_cast<uint4*>(y + first) = chunk;
 }

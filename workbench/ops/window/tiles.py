@@ -11,7 +11,7 @@ from workbench.geometry.sliding import Sliding
 from workbench.geometry.tiling import WARP_LANES
 from workbench.ops import Unserved
 from workbench.ops.staging.banks import LanePattern, first_conflict_free
-from workbench.ops.staging.image import Dim, Image
+from workbench.ops.staging.image import Dim, Image, even_share
 from workbench.ops.window.problem import Slide
 
 ROOMY_BYTES = 48 * 1024  # blocks up to this size leave room for others, whose loads overlap their arithmetic
@@ -58,8 +58,8 @@ def halo_tile(problem: Slide, outputs: int, most_bytes: int) -> Tile:
     """Whole planes if they are small, else whole rows, since neighbours in memory load together."""
     rows, columns = problem.sliding.output_shape
     while True:
-        across = _even_share(columns, max(outputs // 8, 1))
-        down = _even_share(rows, outputs // across)
+        across = even_share(columns, max(outputs // 8, 1))
+        down = even_share(rows, outputs // across)
         tile = Tile.of(problem, (across, down, outputs // (across * down)))
         if tile.source.nbytes <= min(ROOMY_BYTES, most_bytes) or outputs == 1:
             return tile
@@ -127,8 +127,8 @@ def _candidates(problem: Slide, most_outputs: int, most_warps: int) -> Iterator[
     for columns in range(1, min(width, most_outputs, MAX_PATCH_EDGE) + 1):
         tallest = min(most_outputs // columns, MAX_PATCH_EDGE)
         patches = ceil_div(width, columns)
-        heights = {_even_share(height, ceil_div(tallest, part)) for part in (1, 2, 4)}
-        widths = {min(patches, lanes) for lanes in (1, 2, 4, 8, 16, 32)} | {_even_share(patches, WARP_LANES)}
+        heights = {even_share(height, ceil_div(tallest, part)) for part in (1, 2, 4)}
+        widths = {min(patches, lanes) for lanes in (1, 2, 4, 8, 16, 32)} | {even_share(patches, WARP_LANES)}
         for rows, across in product(sorted(heights), sorted(widths)):
             depths = {min(problem.planes, WARP_LANES // across // part) for part in (1, 2)} - {0} | {1}
             for planes in sorted(depths):
@@ -141,9 +141,9 @@ def _candidates(problem: Slide, most_outputs: int, most_warps: int) -> Iterator[
 
 def _warp_grids(needed: tuple[int, int, int], most: int) -> list[tuple[int, int, int]]:
     grids = {(1, 1, 1)}
-    for across in (1, _even_share(needed[0], most)):
-        down = _even_share(needed[1], most // across)
-        grids.add((across, down, _even_share(needed[2], most // (across * down))))
+    for across in (1, even_share(needed[0], most)):
+        down = even_share(needed[1], most // across)
+        grids.add((across, down, even_share(needed[2], most // (across * down))))
     return sorted(grids, key=prod, reverse=True)
 
 
@@ -165,8 +165,3 @@ def _work(tile: Tile, arithmetic: float) -> float:
     return (arithmetic + tile.blocks * (copies + INSTRUCTIONS_PER_BYTE * nbytes)) * max(
         1, nbytes / ROOMY_BYTES
     )
-
-
-def _even_share(total: int, most: int) -> int:
-    """The size of the fewest equal parts of `total` that are each at most `most`."""
-    return ceil_div(total, ceil_div(total, most))
