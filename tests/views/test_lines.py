@@ -36,7 +36,7 @@ def test_the_passes_drawn_are_the_kernels(read):
 
 
 def test_pointing_at_a_cell_lights_it_in_every_pane():
-    reading = Reading(wb.views.LineOwnership(field="Q4S").picture)
+    reading = Reading(wb.views.LineOwnership(field="Q4S", coord=(1, 0, 2, 11)).picture)
     assert reading.text("box", 26, 11).startswith(
         "box[1, 1, 2, 11] → lane 1·8 + 1·0 + 2·1 = 10 → word 11 / 8 = 1 → slot 11 % 8 = 3\n→ bits 12–15"
     )
@@ -79,6 +79,12 @@ def test_a_bad_box_shows_in_place(box, cause):
     assert cause in view.error
     view.inputs["box"].value = "4 × 8"
     assert view.error is None and view.model == wb.Lines((4, 8), "Q8S")
+
+
+def test_a_new_box_keeps_its_broadcast_axes():
+    view = wb.views.LineOwnership()
+    view.inputs["box"].value = "2x4x8x16"
+    assert view.model.strides == (8, 0, 1, 0) and eval(view.code).model == view.model
 
 
 def test_a_huge_box_has_a_picture():

@@ -71,9 +71,11 @@ class _Padding:
     def paint(self, painter: Painter, region: Region) -> None:
         width, height = region.cell[0] * self.share, region.cell[1]
         if width:
-            pieces = max(1, round(width / height))
-            starts = [(0, self.column + 1 - self.share * (piece + 1) / pieces) for piece in range(pieces)]
-            painter.hatch(region.points(starts), width / pieces, height, palette.INK)
+            x, y = region.points((0, self.column + 1 - self.share))
+            across, down = max(1, round(width / 7)), round(height / 7)
+            size = width / across, height / down
+            painter.rectangle(x, y, width, height, palette.WHITE)
+            painter.hatch(np.argwhere(np.ones((across, down))) * size + (x, y), *size, palette.MUTED)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class BlockDrawing:
         keys = [Key(f"{field.name}: {field.meaning}", _COLOURS[field.name]) for field in q.fields]
         keys.append(Key("the chosen weight, and its bytes", palette.ALARM, "box"))
         keys += [Key("padding", style="hatch")] * bool(self._padding.any())
-        steps = q.explain(self._bytes, self.index)[1:] if q.block_size > 1 else _float_steps(q, self._bytes)
+        steps = _steps(q, self._bytes, self.index) if q.block_size > 1 else _float_steps(q, self._bytes)
         title = (
             f"Weight {self.block * q.block_size + self.index:,} is index {self.index} of block {self.block:,}"
         )
@@ -170,7 +172,8 @@ class BlockDrawing:
 
     def _field_colours(self, byte: NDArray[Any]) -> palette.Colours:
         q = self.weights.type
-        return np.array([_COLOURS[field.name] for field in q.fields], np.uint8)[q.field_of_byte()[byte]]
+        colours = np.array([_COLOURS[field.name] for field in q.fields], np.uint8)
+        return colours.take(q.field_of_byte()[byte], axis=0)
 
     def _byte_pane(self) -> Grid:
         q, across = self.weights.type, min(_ACROSS, self.weights.type.block_bytes)
@@ -206,8 +209,8 @@ class BlockDrawing:
                 case=present,
             ),
             rows=places[:, 0],
-            room=(HALF, WIDTH),
-            cell=(23, 18),
+            room=(HALF, 16 + 18 * len(places)),
+            cell=(23 if q.block_size == 1 else 34, 28),
             stretch=True,
         )
 
@@ -215,7 +218,7 @@ class BlockDrawing:
         q, indices = self.weights.type, self._indices
         values = q.decode(self._bytes).reshape(indices.shape)
         numbers = {role: part.value(self._bytes).reshape(indices.shape) for role, part in self._parts.items()}
-        where = np.array([_where(self._parts["quant"], index) for index in indices.flat]).reshape(
+        where = np.array([_where(self._parts["quant"], index) for index in range(indices.size)]).reshape(
             indices.shape
         )
         terms = "·".join(f"{{{role}:.4g}}" for role in ("d", "scale", "quant") if role in numbers)
@@ -246,8 +249,8 @@ class BlockDrawing:
             ),
             rows=False if is_float else indices[:, 0],
             columns=not is_float,
-            room=(HALF, WIDTH),
-            cell=(100 if is_float else 23, 18),
+            room=(HALF, 16 + 18 * len(indices)),
+            cell=(100 if is_float else 34, 28),
             stretch=True,
             zoom=False,
         )
@@ -291,6 +294,11 @@ def _first_bit(run: BitRun) -> NDArray[np.int64]:
 def _where(part: Part, index: int) -> str:
     runs = (BitRun(int(run.byte[index]), int(run.shift[index]), int(run.width[index])) for run in part.runs)
     return " and ".join(map(str, runs))
+
+
+def _steps(q: GgmlType, data: NDArray[np.uint8], index: int) -> tuple[str, ...]:
+    _, *parts, value = q.explain(data, index)
+    return (*parts, value.replace(f"{q.formula} = ", f"{q.formula}\n      = "))
 
 
 def _float_steps(q: GgmlType, data: NDArray[np.uint8]) -> tuple[str, ...]:

@@ -199,7 +199,7 @@ def _tensor(
         reason, block_bytes = f"its rows of {columns:,} are not whole {type_name} blocks of {block_size}", 0
     row_bytes = columns // block_size * block_bytes
     end = offset + math.prod(rows) * row_bytes
-    if end > len(contents) and math.prod(shape):
+    if end > len(contents) and 0 not in shape:
         raise GgufError(
             f"it is cut off: {name!r} runs to byte {end:,}, but the file ends at {len(contents):,}. "
             "Download it again"

@@ -40,7 +40,7 @@ class _Counts(Integers):
         return tuple(ROUTINGS[view.routing](view.experts, view.rows).counts.tolist())
 
 
-@lru_cache(4)
+@lru_cache(2)
 def _rung(variant: str, plan: BackwardTilePlan, routing: Routing, dtype: str) -> Rung:
     target = Target() if why_no_gpu() else choose_device().target
     kernels = block_work(variant, plan, routing, DTYPES[dtype], target=target)

@@ -37,13 +37,19 @@ class LineOwnership(VariantView):
     origin = Coordinate((), "origin", lambda view: view.box, tip="The cell that coordinates count from")
     mode = Choice("shuffle", "read mode", list(map(str, ReadMode)), cosmetic=True)
     coord = Coordinate(
-        (1, 0, 2, 11), "coordinate", lambda view: view.model.reach, cosmetic=True, tip="Or click a cell"
+        (1, 0, 2, 9), "coordinate", lambda view: view.model.reach, cosmetic=True, tip="Or click a cell"
     )
     warp = Choice(WARP_READS[0], "the warp reads", WARP_READS, cosmetic=True)
 
     @property
     def model(self) -> Lines:
         return Lines(self.box, self.field, self.broadcast, self.origin, self.mode)
+
+    def update(self, **changes: Any) -> None:
+        if "box" in changes and self.canvas.picture:  # A new box keeps the broadcast axes that it still has.
+            line = len(LineOwnership.box.read(changes["box"])) - 1
+            changes.setdefault("broadcast", [axis for axis in self.model.broadcast if axis < line])
+        super().update(**changes)
 
     def draw(self) -> Picture:
         return self._drawing().picture()

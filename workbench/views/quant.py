@@ -140,6 +140,10 @@ class QuantBlocks(View):
     def draw(self) -> Picture:
         rows: list[list[Pane]] = []
         caption = FLOAT_CAPTION if GgmlType[self.type].block_size == 1 else CAPTION
+        if self.has_blocks and self._slice().size < self.model.data.size:
+            caption += (
+                f" Launch runs on at most {SLICE_ROWS} rows of {SLICE_COLUMNS:,} weights, round this block."
+            )
         if tensor := self._tensor:
             listing = FileDrawing(_open(self.file), self.tensor)
             title = f"{shortened(tensor.name, 70)}: {described(tensor)}"
@@ -172,7 +176,7 @@ class QuantBlocks(View):
         return None if index is None else {"index": index}
 
     def arguments(self, op: str) -> Arguments:
-        q, data = self.model.type, np.array(self.model.slice_at(self.block, SLICE_ROWS, SLICE_COLUMNS))
+        q, data = self.model.type, np.array(self._slice())
         if op == "dequantize":
             return Arguments(data, q)
         rng, columns = np.random.default_rng(1), q.elements(data.shape[1])
@@ -190,6 +194,9 @@ class QuantBlocks(View):
         if (tensor := _open(self.file).get(self.tensor)) is None:
             raise ValueError(f"{self.file} has changed, and no longer holds {self.tensor!r}: choose another")
         return tensor
+
+    def _slice(self) -> NDArray[np.uint8]:
+        return self.model.slice_at(self.block, SLICE_ROWS, SLICE_COLUMNS)
 
     def _drawing(self) -> BlockDrawing:
         return BlockDrawing(self.model, self.block, self.index)

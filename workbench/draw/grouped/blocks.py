@@ -12,7 +12,7 @@ from workbench.draw.columns import Columns
 from workbench.draw.grid import Grid
 from workbench.draw.grouped.rung import SEVERAL_EXPERTS, Integers, Rung, spacing
 from workbench.draw.hover import Hover
-from workbench.draw.marks import Borders, Box, Mark
+from workbench.draw.marks import Borders, Mark
 from workbench.draw.wording import times
 from workbench.geometry.integers import ceil_div
 from workbench.ops.grouped.work import KernelWork
@@ -57,7 +57,7 @@ class LaunchPanes:
         blocks, is_scalar = self.in_grid, math.prod(self.rung.tile) == 1
         _, x, y, z = self.rung.locate(blocks[:, 0])
         marks: list[Mark] = [] if self._wraps else [Borders(y[:, None])]
-        marks += [Box(*cell, colour=palette.ALARM, width=2.5) for cell in np.argwhere(blocks == chosen)]
+        marks += [Borders(blocks == chosen, 2.5, palette.ALARM, thinnest=2.5)]
         rows = [f"y{a} z{b}" if self._kernel.grid[2] > 1 else f"y{a}" for a, b in zip(y, z, strict=True)]
         return Grid(
             self.label,

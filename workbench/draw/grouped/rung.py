@@ -7,7 +7,7 @@ dy and of x, over its expert's rows. Numbering the strips links blocks to cells 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -105,10 +105,8 @@ class Rung:
         plan, offsets = self.routed.plan, self.routed.routing.offsets
         *rows, columns = self.routed.shape(tensor)
         step = spacing(math.prod(rows), most_rows)
-        bands = [
-            np.arange(0, plan.columns, step) if tensor in WEIGHTS else np.arange(*offsets[e : e + 2], step)
-            for e in range(plan.experts)
-        ]
+        spans = [(0, plan.columns)] * plan.experts if tensor in WEIGHTS else pairwise(offsets)
+        bands = [np.arange(first, last, step) for first, last in spans]
         expert = np.repeat(np.arange(plan.experts), [len(band) for band in bands])
         column = np.arange(0, columns, spacing(columns, most_columns))
         return Cells(tensor, expert[:, None], np.concatenate(bands)[:, None], column)
@@ -133,14 +131,14 @@ class Rung:
     def offsets(self, cells: Cells) -> Integers:
         """In elements, from the tensor's start."""
         row = cells.row + cells.expert * self.routed.plan.columns * (cells.tensor in WEIGHTS)
-        return row * self.routed.shape(cells.tensor)[-1] + cells.column
+        return cast(Integers, row * self.routed.shape(cells.tensor)[-1] + cells.column)
 
     def writers(self, cells: Cells) -> Integers:
         """The block that writes each cell of dx or dw: that of the first piece, if its sum is split."""
         corners, blocks = self._corners[cells.tensor]
         top = cells.row - self.band(cells)[0] % self.tile[0]
         corner = Cells(cells.tensor, cells.expert, top, cells.column - cells.column % self.tile[1])
-        return cast(Integers, blocks[np.searchsorted(corners, self.offsets(corner))])
+        return blocks[np.searchsorted(corners, self.offsets(corner))]
 
     def strips(self, cells: Cells) -> dict[str, Integers]:
         """The strips that hold each of an input's cells, by the product that reads them."""

@@ -12,7 +12,7 @@ from workbench.draw.grouped.rung import OPERANDS, WEIGHTS, Cells, Rung
 from workbench.draw.hover import Hover, Region
 from workbench.draw.marks import Borders, Mark
 from workbench.draw.painter import SMALL_FONT, Painter
-from workbench.draw.panes import title_extent
+from workbench.draw.panes import Pane, Zoom, title_extent
 from workbench.draw.wording import times
 from workbench.geometry.grouped import LANES, TILE, BackwardTilePlan, Tensor
 
@@ -49,6 +49,10 @@ class Banded(Grid):
         width, height = super().extent
         return width + _BAND_RULER, height
 
+    def zoomed(self, zoom: Zoom) -> Pane:
+        scale = 2 if zoom.enlarged else 1
+        return replace(self, cell=(self.cell[0] * scale,) * 2, room=(self.room[0], self.room[1] * scale))
+
     def paint(self, painter: Painter, x: float, y: float) -> list[Region]:
         regions = super().paint(painter, x + _BAND_RULER, y)
         for region in regions:
@@ -73,7 +77,7 @@ def tensor_panes(
     """The five tensors at one scale, with what `block` touches outlined and its tiles `in_shared` bright."""
     titles = {tensor: f"{tensor}  {times(rung.routed.shape(tensor))}" for tensor in tensors}
     pitch = _pitch([len(cells.column) for cells in tensors.values()], list(titles.values()))
-    panes = []
+    panes: list[Grid] = []
     for tensor, cells in tensors.items():
         touched = rung.touched(block, cells)
         fill = palette.blend(palette.pastel(cells.expert), palette.WHITE, 0.5 * ~touched)
@@ -128,7 +132,7 @@ def shared_panes(rung: Rung, tiles: tuple[Cells, ...]) -> list[Grid]:
         busy = f"It {'is stored to' if is_output else 'holds'} {cells.tensor}[{index}]."
         idle = f"It lies past the edge, so the lane {'skips its store' if is_output else 'loads a zero'}."
         cell_size, held = size // _PLACES.size, "sums for" if is_output else "a tile of"
-        numbers = {"first": first, "size": cell_size, "byte": first + _PLACES * cell_size}
+        numbers: dict[str, Any] = {"first": first, "size": cell_size, "byte": first + _PLACES * cell_size}
         numbers |= {"lane": _PLACES % LANES, "turn": _PLACES // LANES}
         panes.append(
             Grid(
@@ -146,8 +150,9 @@ def shared_panes(rung: Rung, tiles: tuple[Cells, ...]) -> list[Grid]:
                 ),
                 rows=cells.row[:, 0],
                 columns=cells.column,
-                room=(257, 220),
-                cell=(14, 12),
+                room=(257, 208),
+                cell=(22, 20),
+                stretch=True,
                 zoom=False,
             )
         )

@@ -124,7 +124,7 @@ class LinesDrawing:
         lines, leading, place = self.lines, self._leading, np.arange(self.lines.box[-1])
         lane = (leading @ np.array(lines.strides[:-1], np.int64))[:, None]
         read = np.ravel_multi_index(tuple(lines.in_box(self._warp).T), lines.box)
-        reached = (leading >= lines.origin[:-1]).all(axis=1)[:, None] & (place >= lines.origin[-1])
+        reached = (leading >= lines.origin[:-1]).all(axis=1, keepdims=True) & (place >= lines.origin[-1])
         indices = {f"i{axis}": leading[:, axis, None] for axis in range(lines.rank - 1)}
         cell = ", ".join(f"{{{name}}}" for name in [*indices, "place"])
         terms = " + ".join(f"{{{name}}}·{step}" for name, step in zip(indices, lines.strides, strict=False))
@@ -141,7 +141,7 @@ class LinesDrawing:
                 f"box[{cell}] → lane {terms + ' = ' * bool(terms)}{{lane}}", lane, place, indices
             ),
             rows=[",".join(map(str, row)) for row in leading.tolist()] if named else True,
-            cell=(22, 14),
+            cell=(34, 22),
         )
 
     def _lanes(self) -> Grid:
@@ -159,7 +159,7 @@ class LinesDrawing:
             label_format="g" if field.is_integer else ".3g",
             labelled=holds,
             hover=self._hover(_IN_LANE, lane, place, {}),
-            cell=(44, 14),
+            cell=(48, 22),
         )
 
     def _grid(self, name: str, fill: palette.Colours, read: Any, borders: Borders, **more: Any) -> Grid:

@@ -9,7 +9,7 @@ from workbench.draw import palette
 from workbench.draw.grid import Grid
 from workbench.draw.hover import Hover
 from workbench.draw.marks import Arrows
-from workbench.draw.panes import HALF, WIDTH, Note, Pane, Stack
+from workbench.draw.panes import HALF, Note, Pane, Stack
 from workbench.draw.wording import counted
 from workbench.geometry.integers import ceil_div
 from workbench.geometry.lines import BANKS, LANES, Lines, ReadMode
@@ -34,8 +34,8 @@ def warp_coords(lines: Lines, first: tuple[int, ...], read: str) -> Coords:
 
 def strip(name: str, fill: palette.Colours, title: str, **more: Any) -> Grid:
     """A pane that is 32 cells wide."""
-    style = {"rows": False, "columns": False, "room": (WIDTH, 140), "cell": (12, 17), "stretch": True}
-    return Grid(name, fill, title=title, zoom=False, **(style | more))
+    style: dict[str, Any] = {"rows": False, "columns": False, "room": (HALF, 140), "cell": (24, 17)}
+    return Grid(name, fill, title=title, zoom=False, stretch=True, **(style | more))
 
 
 def explained(text: str, *panes: Pane) -> Stack:
