@@ -62,3 +62,19 @@ def bench_emulator() -> None:
     from workbench.bench.emulator_race import race
 
     race(Console())
+
+
+@bench.command("search")
+def bench_search(
+    folder: Annotated[Path, typer.Argument(help="Holds a .csv or .csv.gz file for each timed space.")],
+    seeds: Annotated[int, typer.Option(min=1, help="Replays of each space.")] = 15,
+    first_seed: Annotated[int, typer.Option(min=0, help="The seeds count up from this one.")] = 0,
+) -> None:
+    """Count the trials that the tuner's search needs, on spaces that have been timed in full."""
+    from workbench.bench.search import print_replays, replay_folder
+
+    try:
+        replays = replay_folder(folder, range(first_seed, first_seed + seeds))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="FOLDER") from None
+    print_replays(replays)
