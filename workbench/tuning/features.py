@@ -1,7 +1,16 @@
-"""Configurations as points, placed so that those likely to run alike lie close together."""
+"""Configurations as points, placed so that those likely to run alike lie close together.
+
+A step from 16 to 32 is as long as one from 32 to 64, and 48 lies apart from both of its neighbours:
+
+>>> features = Features(Space([{"TILE": tile} for tile in (16, 32, 48, 64)]))
+>>> points = features.points(np.arange(4))
+>>> np.linalg.norm(points - points[1], axis=1).round(2).tolist()
+[0.4, 0.0, 0.44, 0.4]
+>>> features.irregular_sizes(np.arange(4)).tolist()
+[0, 0, 1, 0]
+"""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,50 +21,60 @@ from workbench.tuning.space import Indices, Space
 
 Floats = NDArray[np.float64]
 
-MOST_LABELS = 32
-SIZE_WEIGHT = 1.0
-LABEL_WEIGHT = 0.15
-SWITCH_WEIGHT = 0.3
-POWER_WEIGHT = 0.15
+# Squared distances. At 1, two configurations' times are about half correlated.
+WHOLE_RANGE = 0.4  # from a number's least value to its greatest
+OTHER_CHOICE = 0.2  # between the values of a switch, or between names
+OTHER_NUMBER = 0.12  # between any two of n numbers, over sqrt(n): each has quirks, and some are only labels
+OFF_POWER = 0.1  # between a power of two and any other size
 
-
-@dataclass(frozen=True)
-class Aspect:
-    """One way in which a parameter's values differ. The model learns how much each aspect matters."""
-
-    parameter: int
-    coordinates: Floats  # a row for each value
-    weight: float  # expected before any trial
+MOST_CORNERS = 64
+GREATEST_NUMBER = 2**64
 
 
 class Features:
+    """Reads only the values of a space's parameters, never their names."""
+
     def __init__(self, space: Space) -> None:
         self._levels = space.levels
-        self._aspects = [
-            Aspect(parameter, coordinates.reshape(len(values), -1), weight)
-            for parameter, values in enumerate(space.values.values())
-            for coordinates, weight in _aspects(values)
-        ]
-        self.weights = np.array([aspect.weight for aspect in self._aspects])
-        widths = [aspect.coordinates.shape[1] for aspect in self._aspects]
-        self.aspect_of_column = np.repeat(np.arange(len(widths)), widths)
+        self._parameters = [_Parameter(values) for values in space.values.values()]
 
-    def __getitem__(self, indices: Indices) -> Floats:
-        levels = self._levels[:, indices]
-        return np.hstack([aspect.coordinates[levels[aspect.parameter]] for aspect in self._aspects])
+    def points(self, indices: Indices) -> Floats:
+        """A row of coordinates for each configuration."""
+        columns = zip(self._parameters, self._levels[:, indices], strict=True)
+        return np.hstack([parameter.points(levels) for parameter, levels in columns])
+
+    def irregular_sizes(self, indices: Indices) -> Indices:
+        """How many of each configuration's sizes are not powers of two."""
+        counts = np.zeros(len(indices), np.intp)
+        for parameter, levels in zip(self._parameters, self._levels[:, indices], strict=True):
+            counts += parameter.irregular[levels]
+        return counts
 
 
-def _aspects(values: list[Any]) -> list[tuple[Floats, float]]:
-    count = len(values)
-    if count <= 2:
-        return [(np.arange(count, dtype=float), SWITCH_WEIGHT)]
-    labels = np.eye(min(count, MOST_LABELS))[np.arange(count) % MOST_LABELS] * math.sqrt(0.5)
-    if not all(isinstance(value, Real) and math.isfinite(value) for value in values):
-        return [(labels, SWITCH_WEIGHT)]
-    numbers = np.array(values, float)
-    sizes = np.log(numbers) if numbers.min() > 0 else np.arcsinh(numbers)
-    aspects = [((sizes - sizes.min()) / np.ptp(sizes), SIZE_WEIGHT), (labels, LABEL_WEIGHT)]
-    powers = np.frexp(numbers)[0] <= 0.5
-    if powers.any() and not powers.all():
-        aspects.append((powers.astype(float), POWER_WEIGHT))
-    return aspects
+class _Parameter:
+    """Each value has a corner of a simplex, equally far from the others. Numbers also lie along a line."""
+
+    def __init__(self, values: list[Any]) -> None:
+        numeric = np.array([_is_number(value) for value in values])
+        self.irregular = np.zeros(len(values), bool)
+        self._along = np.zeros((len(values), 0))
+        apart = OTHER_CHOICE
+        if numeric.sum() > 2:
+            apart = OTHER_NUMBER / math.sqrt(numeric.sum())
+            numbers = np.array([value for value in values if _is_number(value)], float)
+            are_sizes = numbers.min() > 0
+            scaled = np.log(numbers) if are_sizes else np.arcsinh(numbers)
+            position = np.full(len(values), 0.5)
+            position[numeric] = (scaled - scaled.min()) / (np.ptp(scaled) or 1)
+            self.irregular[numeric] = are_sizes & (np.frexp(numbers)[0] != 0.5)
+            scales = np.sqrt([WHOLE_RANGE, OFF_POWER, OTHER_CHOICE])
+            self._along = np.column_stack([position, self.irregular, ~numeric]) * scales
+        self._corners = np.eye(min(len(values), MOST_CORNERS)) * math.sqrt(apart / 2)
+
+    def points(self, levels: NDArray[np.unsignedinteger[Any]]) -> Floats:
+        # Beyond MOST_CORNERS, values share corners, so that a long list costs no more than a short one.
+        return np.hstack([self._along[levels], self._corners[levels % len(self._corners)]])
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < GREATEST_NUMBER

@@ -1,34 +1,61 @@
-"""A Gaussian process."""
+"""A Gaussian process that says how much each untried point promises to improve on the best so far.
+
+The times fall from left to right, so the best bet lies further right:
+
+>>> tried, candidates = np.array([[0.0], [0.2], [0.4]]), np.array([[0.1], [0.3], [0.6]])
+>>> scores = normal_scores(np.array([9.0, 5.0, 4.0]))
+>>> int(expected_improvement(tried, scores, pending=np.zeros((0, 1)), candidates=candidates).argmax())
+2
+"""
+
+import math
 
 import numpy as np
 from scipy import linalg, special
+from threadpoolctl import ThreadpoolController
 
-from workbench.tuning.features import Features, Floats
-from workbench.tuning.space import Indices
+from workbench.tuning.features import Floats
 
-NOISE = 0.01
+NOISE = 0.01  # as a share of the scores' variance
+DOUBT = 1.5  # widens the predicted spread: kernels have cliffs that a smooth model does not expect
+
+_THREADS = ThreadpoolController()
 
 
-class Model:
-    def __init__(self, features: Features) -> None:
-        self._features = features
+def normal_scores(times: Floats) -> Floats:
+    """The times' ranks, spaced like a normal sample, so that no slow or failed trial swamps the rest."""
+    ranks = np.searchsorted(np.sort(times), times)
+    scores: Floats = special.ndtri((ranks + 0.5) / len(times))
+    return scores
 
-    def promise(self, tried: Indices, costs: Floats, pending: Indices, candidates: Indices) -> Floats:
-        scale = np.sqrt(self._features.weights)[self._features.aspect_of_column]
-        known = self._features[np.r_[tried, pending]] * scale
-        factor = linalg.cholesky(_correlation(known, known) + NOISE * np.eye(len(known)), lower=True)
-        count = len(tried)
-        costs = costs - costs.mean()
-        white = linalg.solve_triangular(factor[:count, :count], costs, lower=True)
-        cross = _correlation(known, self._features[candidates] * scale)
-        cross = linalg.solve_triangular(factor, cross, lower=True)
-        spread = np.sqrt(np.maximum(1 - (cross**2).sum(axis=0), 1e-9) * (white @ white / count + 1e-12))
-        z = (costs.min() - white @ cross[:count]) / spread
-        gain: Floats = spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-        return gain
+
+# The matrices are small, and BLAS threads stall while compilers keep the other cores busy.
+@_THREADS.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
+def expected_improvement(tried: Floats, scores: Floats, pending: Floats, candidates: Floats) -> Floats:
+    """How far below the lowest score each candidate is expected to fall. Points are rows.
+
+    Pending points are taken to score as predicted. That removes the doubt around them, and so spreads out
+    the trials in flight.
+    """
+    known = np.vstack([tried, pending])
+    factor = linalg.cholesky(_correlation(known, known) + NOISE * np.eye(len(known)), lower=True)
+    count = len(tried)
+    scores = scores - scores.mean()
+    surprises = linalg.solve_triangular(factor[:count, :count], scores, lower=True)
+    lowest = (factor[count:, :count] @ surprises).min(initial=scores.min())
+
+    loadings = linalg.solve_triangular(factor, _correlation(candidates, known).T, lower=True)
+    predicted = surprises @ loadings[:count]
+    unexplained = 1 - np.einsum("ij,ij->j", loadings, loadings)
+    spread = DOUBT * np.sqrt(np.maximum(unexplained * np.mean(surprises**2), 1e-12))
+    z = (lowest - predicted) / spread
+    improvement: Floats = spread * (z * special.ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    return improvement
 
 
 def _correlation(a: Floats, b: Floats) -> Floats:
-    r = np.sqrt(3 * np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))
-    correlation: Floats = (1 + r) * np.exp(-r)
+    """The Matérn 3/2 kernel, between each row of a and each row of b."""
+    squared = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    distance = np.sqrt(3 * np.maximum(squared, 0))
+    correlation: Floats = (1 + distance) * np.exp(-distance)
     return correlation

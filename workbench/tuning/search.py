@@ -15,13 +15,17 @@ from typing import Any
 import numpy as np
 
 from workbench.tuning.features import Features, Floats
-from workbench.tuning.model import Model
+from workbench.tuning.model import expected_improvement, normal_scores
 from workbench.tuning.space import Indices, Space
 
-OPENING_TRIALS = 8
+OPENING_TRIALS = 4
+IRREGULAR_ODDS = 0.22  # of opening with a size that is not a power of two, against one that is
+
+# These bound the cost of an ask, however large the space and however long the run.
 MODELLED_TRIALS = 192
 MODELLED_PENDING = 32
-FRESH_CANDIDATES = 768
+FRESH_CANDIDATES = 512
+NEAR_CANDIDATES = 256
 KEPT_CANDIDATES = 256
 
 
@@ -37,7 +41,7 @@ class Search:
         if seed < 0:
             raise ValueError(f"seed must be 0 or more, not {seed}.")
         self._space = Space(configs)
-        self._model = Model(Features(self._space))
+        self._features = Features(self._space)
         self._rng = np.random.default_rng(seed)
         self._untried = np.ones(len(self._space), bool)
         self._times: dict[int, float] = {}  # infinite for a failure
@@ -83,19 +87,28 @@ class Search:
         tried = np.fromiter(self._times, np.intp)
         times = np.fromiter(self._times.values(), float)
         if len(tried) < OPENING_TRIALS or times.min() == times.max():
-            return int(self._rng.choice(untried))
+            return self._opening(untried)
         candidates = self._candidates(untried, int(tried[times.argmin()]))
         modelled = _worth_modelling(times)
         pending = np.array(self._pending[-MODELLED_PENDING:], np.intp)
-        promise = self._model.promise(tried[modelled], _costs(times)[modelled], pending, candidates)
+        points = self._features.points
+        promise = expected_improvement(
+            points(tried[modelled]), normal_scores(times)[modelled], points(pending), points(candidates)
+        )
         ranked = candidates[np.argsort(-promise, kind="stable")]
         self._runners_up = ranked[1:KEPT_CANDIDATES]
         return int(ranked[0])
 
+    def _opening(self, untried: Indices) -> int:
+        """A random choice, for as long as there is nothing to learn from."""
+        candidates = self._sample(untried, FRESH_CANDIDATES)
+        odds = IRREGULAR_ODDS ** self._features.irregular_sizes(candidates)
+        return int(self._rng.choice(candidates, p=odds / odds.sum()))
+
     def _candidates(self, untried: Indices, fastest: int) -> Indices:
-        """A sample of the space, so that an ask costs the same in any. Good candidates stay in it."""
+        """A fresh sample, the fastest's neighbours and the last ask's runners-up, shuffled to break ties."""
         fresh = self._sample(untried, FRESH_CANDIDATES)
-        near = self._sample(self._space.neighbours(fastest), KEPT_CANDIDATES)
+        near = self._sample(self._space.neighbours(fastest), NEAR_CANDIDATES)
         candidates = np.unique(np.concatenate([fresh, near, self._runners_up]))
         return self._rng.permutation(candidates[self._untried[candidates]])
 
@@ -118,9 +131,3 @@ def _worth_modelling(times: Floats) -> Indices:
     priority = np.arange(len(times))
     priority[np.argsort(times, kind="stable")[: MODELLED_TRIALS // 2]] += len(times)
     return np.argsort(-priority)[:MODELLED_TRIALS]
-
-
-def _costs(times: Floats) -> Floats:
-    logs = np.log(times + 1e-12)
-    costs: Floats = np.minimum(logs, np.median(logs[np.isfinite(logs)]))
-    return costs
