@@ -81,6 +81,7 @@ def test_pointing_at_a_cell_lights_the_cells_that_it_sums_or_feeds():
     assert reading.lit("dw", 66 + 32, 3, "x") == product(rows, [3])
     assert reading.lit("dy", 20, 32, "dw") == product([66 + 32], range(17))
     assert reading.lit("dy", 20, 32, "dweight") == {(8, 0), (8, 1)}
+    assert reading.lit("dx", 3, 5, "shared dy") == product([3], range(16))
     assert reading.lit("w", 70, 3, "dx") == product(rows, [3])
     assert "w[2, 4, 3] is element (2·33 + 4)·17 + 3 = 1193" in reading.text("w", 70, 3)
 
@@ -91,7 +92,8 @@ def test_the_shared_tiles_of_all_steps_cover_what_the_block_touches(grid, block,
     held = {tensor: np.zeros(rung.routed.shape(tensor), bool) for tensor in TENSORS}
     for step in range(rung.routed.products(grid)[index]):
         for pane in GroupedDrawing(rung, block, step).picture().rows[-1]:
-            ((tensor, offsets),) = pane.hover.ids.items()
+            tensor = pane.title.split()[-1]
+            offsets = pane.hover.ids[tensor]
             np.testing.assert_array_equal(pane.hatched, offsets < 0)
             held[tensor].flat[offsets[offsets >= 0]] = True
     for tensor in TENSORS:

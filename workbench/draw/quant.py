@@ -173,7 +173,7 @@ class BlockDrawing:
     def _field_colours(self, byte: NDArray[Any]) -> palette.Colours:
         q = self.weights.type
         colours = np.array([_COLOURS[field.name] for field in q.fields], np.uint8)
-        return colours.take(q.field_of_byte()[byte], axis=0)
+        return np.asarray(colours[q.field_of_byte()[byte]])
 
     def _byte_pane(self) -> Grid:
         q, across = self.weights.type, min(_ACROSS, self.weights.type.block_bytes)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from workbench.draw import palette
 from workbench.draw.grid import Grid
-from workbench.draw.grouped.rung import OPERANDS, WEIGHTS, Cells, Rung
+from workbench.draw.grouped.rung import OPERANDS, WEIGHTS, Cells, Integers, Rung
 from workbench.draw.hover import Hover, Region
 from workbench.draw.marks import Borders, Mark
 from workbench.draw.painter import SMALL_FONT, Painter
@@ -123,6 +123,10 @@ def shared_panes(rung: Rung, tiles: tuple[Cells, ...]) -> list[Grid]:
     for cells, (name, first, size) in zip(tiles, BackwardTilePlan.SHARED_TILES, strict=False):
         row, height = rung.band(cells)
         inside = (row < height) & (cells.column < rung.routed.shape(cells.tensor)[-1])
+        ids, lights = (
+            {name: np.where(inside, each, -1) for name, each in links.items()}
+            for links in _partners(rung, cells)
+        )
         is_output = cells.tensor in OPERANDS
         place = (
             "Shared byte {first} + ({row}·16 + {column})·{size} = {byte}. "
@@ -145,7 +149,8 @@ def shared_panes(rung: Rung, tiles: tuple[Cells, ...]) -> list[Grid]:
                 hover=Hover(
                     [place + idle, place + busy],
                     {**numbers, "e": cells.expert, "i": cells.row, "j": cells.column},
-                    ids={cells.tensor: np.where(inside, rung.offsets(cells), -1)},
+                    ids,
+                    lights,
                     case=inside,
                 ),
                 rows=cells.row[:, 0],
@@ -172,14 +177,7 @@ def cell_hover(rung: Rung, cells: Cells, itemsize: int) -> Hover:
     text = f"{tensor}{address} = {{offset}}, of {4 if tensor == 'dw' else itemsize} bytes each"
     text += ", in tile ({down}, {across})" * (down > 1)
 
-    ids, lights = {str(tensor): offsets}, {str(tensor): offsets}
-    for source, output, *axes in _LINES:
-        if tensor in (source, output):
-            mine, other = (source, output) if tensor == source else (output, source)
-            line = getattr(cells, axes[tensor == output])
-            if axes != ["row", "row"]:
-                line = line + cells.expert * max(plan.columns, plan.inner)
-            ids[f"{mine} by {other}"] = lights[f"{other} by {mine}"] = line
+    ids, lights = _partners(rung, cells)
     if tensor in OPERANDS:
         ids["written"] = lights["block"] = writers = rung.writers(cells)
         values |= dict(zip(("bx", "by", "bz"), rung.locate(writers)[1:], strict=True))
@@ -188,6 +186,20 @@ def cell_hover(rung: Rung, cells: Cells, itemsize: int) -> Hover:
         for name, strips in rung.strips(cells).items():
             ids[name] = lights[f"reader of {name}"] = strips
     return Hover(f"{text}.\n{_ROLES[tensor]}", values, ids, lights)
+
+
+def _partners(rung: Rung, cells: Cells) -> tuple[dict[str, Integers], dict[str, Integers]]:
+    """The ids and lights that join cells to their copies, and to the cells that they sum or feed."""
+    tensor, plan = cells.tensor, rung.routed.plan
+    ids = {str(tensor): rung.offsets(cells)}
+    lights = dict(ids)
+    for source, output, *axes in _LINES:
+        if tensor in (source, output):
+            other, line = output if tensor == source else source, getattr(cells, axes[tensor == output])
+            if axes != ["row", "row"]:
+                line = line + cells.expert * max(plan.columns, plan.inner)
+            ids[f"{tensor} by {other}"] = lights[f"{other} by {tensor}"] = line
+    return ids, lights
 
 
 def _pitch(columns: list[int], titles: list[str]) -> float:
