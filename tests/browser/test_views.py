@@ -11,7 +11,7 @@ TOURS = [
     ("TileGrid", "experts", 3, ("dx", 1, 1)),
     ("FragmentOrder", "tiles", "2x8", ("tensor", 5, 6)),
     ("WindowClipping", "left", 3, ("result", 2, 5)),
-    ("LineOwnership", "field", "Q8S", ("box", 1, 1)),
+    ("LineOwnership", "field", "E4M3", ("box", 1, 1)),
     ("QuantBlocks", "type", "Q5_0", ("weights", 0, 3)),
 ]
 
