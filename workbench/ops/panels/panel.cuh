@@ -17,10 +17,8 @@ constexpr int PACK = 16;
 constexpr int PACKS = 4;
 constexpr int PANEL = LANES * PACKS * PACK;
 
-// The columns of a panel that lie in the row: none, for a spare warp past its end.
-__device__ inline int panel_width(int first_column, int columns) {
-    return max(0, min(columns - first_column, PANEL));
-}
+// The columns of a panel that lie in the row.
+__device__ inline int panel_width(int first_column, int columns) { return min(columns - first_column, PANEL); }
 
 #ifdef TYPE
 #include "../quant/block_panel.cuh"

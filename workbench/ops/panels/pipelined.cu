@@ -5,7 +5,7 @@
 __global__ void __launch_bounds__(LANES * WARPS, 16 / WARPS)
 matvec(const u8* weights, const u8* scales, const float* x, float* y, int rows, int columns, int tile_rows) {
     extern __shared__ WarpMemory<STAGES> warps[];
-    RowTile tile(tile_rows, rows);
+    RowTile tile(tile_rows, rows, columns);
     auto& memory = warps[tile.warp];
     Strip strip(weights, scales, tile.first_row, tile.first_column, columns);
     Strip ahead = strip;

@@ -12,11 +12,12 @@ struct WarpMemory {
 struct RowTile {
     int warp, first_row, rows, first_column;
 
-    __device__ RowTile(int tile_rows, int all_rows)
+    // A spare warp gets an empty panel at the row's end.
+    __device__ RowTile(int tile_rows, int all_rows, int columns)
         : warp(__shfl_sync(ALL_LANES, threadIdx.x / LANES, 0)),  // tells the compiler that all lanes agree
           first_row(blockIdx.x * tile_rows),
           rows(min(tile_rows, all_rows - first_row)),
-          first_column((blockIdx.y * (blockDim.x / LANES) + warp) * PANEL) {}
+          first_column(min((blockIdx.y * (blockDim.x / LANES) + warp) * PANEL, columns)) {}
 
     // Adds up the warps' sums. Where rows are too long for one block, several add into a y of zeros.
     template <typename Memory>
