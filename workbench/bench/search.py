@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
@@ -85,8 +84,10 @@ def random_median(space: TimedSpace) -> int:
     """The median number of trials that drawing at random without repeats needs, calculated."""
     goal_ms = space.goal_ms
     good = sum(ms is not None and ms <= goal_ms for ms in space.times)
-    still_missing = np.cumprod(1 - good / np.arange(len(space.times), good - 1, -1))
-    return int(np.argmax(still_missing <= 0.5)) + 1
+    total = len(space.times)
+    return next(
+        drawn for drawn in range(1, total + 1) if 2 * math.comb(total - drawn, good) <= math.comb(total, good)
+    )
 
 
 def print_replays(replays: Sequence[Replay]) -> None:

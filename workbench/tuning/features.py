@@ -77,4 +77,5 @@ class _Parameter:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < GREATEST_NUMBER
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and bool(-GREATEST_NUMBER < value < GREATEST_NUMBER)

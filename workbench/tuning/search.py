@@ -9,7 +9,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ class Search:
     """
 
     def __init__(self, configs: Iterable[Mapping[str, Any]], seed: int = 0) -> None:
-        if not isinstance(seed, Integral):
+        if not isinstance(seed, int | np.integer):
             raise TypeError(f"seed must be a whole number, not {seed!r}.")
         if seed < 0:
             raise ValueError(f"seed must be 0 or more, not {seed}.")
@@ -119,7 +118,7 @@ class Search:
 def _checked_time(ms: float | None) -> float:
     if ms is None:
         return math.inf
-    if isinstance(ms, bool) or not isinstance(ms, Real):
+    if isinstance(ms, bool) or not isinstance(ms, int | float | np.integer | np.floating):
         raise TypeError(f"ms must be a time in milliseconds, or None for a failure, not {ms!r}.")
     if not 0 <= float(ms) < math.inf:
         raise ValueError(f"ms must be finite and not negative, but is {ms}. Tell None for a failure.")

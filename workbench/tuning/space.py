@@ -24,7 +24,7 @@ _BOOLEAN_KEYS = (object(), object())
 
 def _key(value: Any) -> Hashable:
     """Keeps True apart from 1, which a dict does not."""
-    return _BOOLEAN_KEYS[bool(value)] if isinstance(value, _BOOLEANS) else value  # type: ignore[no-any-return]
+    return _BOOLEAN_KEYS[bool(value)] if isinstance(value, _BOOLEANS) else value
 
 
 class Space:
