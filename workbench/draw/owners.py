@@ -39,14 +39,14 @@ def owners_picture(run: Run, block: int, by: str = "warp") -> Picture:
         Key("not touched" if is_whole(run) else "not touched by a traced block", palette.GREY),
     ]
     if any(np.any(pane.hatched) for pane in panes):
-        keys.append(Key(f"more than one {by}: the first is shown", palette.WHITE, "hatch"))
+        several = "several blocks" if by == "block" else f"several {by}s of one block"
+        keys.append(Key(f"{several}: the first is shown", palette.WHITE, "hatch"))
     rows: list[Sequence[Pane]] = [panes, [Legend(keys)]]
     if left_out := [f"{name} ({_DONE[kind]})" for name, kind in list(uses)[MOST_PANES:]]:
         rows.append([Note(f"No room for {', '.join(left_out)}.", colour=palette.MUTED)])
-    caption = (
-        f"Each element has the colour of the {by} that touched it; the eight colours repeat. "
-        f"Shared arrays are those of block {chosen}."
-    )
+    caption = f"Each element has the colour of the {by} that touched it; the eight colours repeat."
+    if run.counters.shared_requests:
+        caption += f" Shared arrays are those of block {chosen}."
     return Picture(caption, rows)
 
 
@@ -84,7 +84,9 @@ def _pane(run: Run, accesses: list[Access], block: int, by: str) -> Grid | None:
         within = {"thread": threads[at], "warp": threads[at] // WARP, "block": 0}[by]
         return np.asarray(blocks[at] * math.prod(launch.block) + within)
 
-    several = sheet.scatter(places[owner(entries) != owner(entry.ravel()[places])], 1) > 0
+    shown = entry.ravel()[places]
+    rivals = (owner(entries) != owner(shown)) & ((blocks[entries] == blocks[shown]) | (by == "block"))
+    several = sheet.scatter(places[rivals], 1) > 0
     thread, its_block = threads[entry], blocks[entry]
     (tx, ty, tz), (bx, by_, bz) = coordinates(thread, launch.block), coordinates(its_block, launch.grid)
     labels = {"thread": thread, "warp": thread // WARP, "block": its_block}[by]

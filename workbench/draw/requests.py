@@ -17,7 +17,8 @@ from workbench.draw.hover import Hover
 from workbench.draw.marks import Borders
 from workbench.draw.panes import WIDTH, Key, Legend, Pane, Stack
 from workbench.draw.picture import Connect, Picture
-from workbench.draw.sheet import WARP, Integers, Sheet, coordinates, counted, spelled
+from workbench.draw.sheet import WARP, Integers, Sheet, coordinates, spelled
+from workbench.draw.wording import counted
 from workbench.emulator.errors import Dim3
 from workbench.emulator.run import Access, ArrayInfo, Run, Shuffle
 from workbench.geometry.lines import BANKS

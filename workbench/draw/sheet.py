@@ -153,10 +153,6 @@ def spelled(place: Sequence[object], dims: Dim3) -> str:
     return f"({', '.join(map(str, place[:rank]))})" if rank > 1 else str(place[0])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _covered(offsets: Integers, width: int, unit: int) -> Integers:
     """[access, k]: the cells that each access covers. A row repeats its last if it has fewer than others."""
     first, last = offsets // unit, (offsets + width - 1) // unit

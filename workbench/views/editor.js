@@ -25,6 +25,7 @@ function render({ model, el }) {
   function open() {
     file = model.get("file");
     const text = model.get("drafts")[file.name] ?? file.original ?? "";
+    area.disabled = run.disabled = !file.name;
     if (area.value !== text) area.value = text;
     decorate();
   }

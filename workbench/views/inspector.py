@@ -20,7 +20,8 @@ import numpy as np
 from workbench.draw import Grid, Picture
 from workbench.draw.owners import OWNERS, owners_picture
 from workbench.draw.requests import Step, block_steps, step_picture, warp_steps
-from workbench.draw.sheet import WARP, counted
+from workbench.draw.sheet import WARP
+from workbench.draw.wording import counted
 from workbench.emulator.run import Access, Run
 from workbench.runtime import CARDS
 from workbench.runtime.profiles import Profile, is_whole
@@ -174,8 +175,8 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
 
     @property
     def picture(self) -> Picture:
-        """The last that was drawn: the pane of machine code has none of its own."""
-        return self.canvas.picture or self._warp_picture()
+        """The pane of machine code has none of its own, and gives the warp's."""
+        return (self.pane != "machine" and self.canvas.picture) or self._warp_picture()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the picture as PNG, SVG or PDF, as the name's ending says."""
@@ -203,7 +204,7 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
                 each.truncated and len(each.launch.traced_blocks) > 1
             ):
                 return each
-        if not isinstance(run, Profile):
+        if not (isinstance(run, Profile) and run.replay):
             return run
         count = 1 if run.truncated or again.truncated else max(len(run.launch.traced_blocks), 1)
         first = block // count * count
@@ -239,20 +240,31 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
                 "Click a line that has requests.",
                 [],
             )
+        if self.block not in self._traced().launch.traced_blocks:
+            return Picture("There is no trace to draw.", [])
         warps = sorted(
             {int(warp) for step in self._block_steps() for warp in np.unique(step.threads // WARP)}
         )
         where = f"These warps did: {', '.join(map(str, warps))}." if warps else "Try another block."
         return Picture(f"Warp {self.warp} of this block made no request on line {self.line}. {where}", [])
 
+    def _arrays_picture(self) -> Picture:
+        picture = owners_picture(self._traced(), self.block, self.by)
+        hint = " Click an element to see the request that touched it." * bool(picture.rows)
+        return replace(picture, caption=picture.caption + hint)
+
+    def _trace_warning(self) -> str:
+        run = self._traced()
+        if self.block not in run.launch.traced_blocks and 0 not in run.launch.grid:
+            return f"Block {self.block:,} was not traced. Profile again with blocks=[{self.block}] to see it."
+        return "The trace is full, so the last accesses are missing. The counts are whole." * run.truncated
+
     def _draw(self) -> None:
         if self.pane == "machine":
             self.machine.value = machine_html(self.shown, self.line, CARDS[self.card])
         else:
             is_warp = self.pane == "warp"
-            self.canvas.show(
-                self._warp_picture() if is_warp else owners_picture(self._traced(), self.block, self.by)
-            )
+            self.canvas.show(self._warp_picture() if is_warp else self._arrays_picture())
         self.machine.layout.display = None if self.pane == "machine" else "none"
         self.canvas.layout.display = "none" if self.pane == "machine" else None
 
@@ -272,7 +284,9 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
             self.inputs[name].disabled = self.inputs[name].min == self.inputs[name].max
         # Another block may mean another run of the launch, which is too slow to follow a drag.
         self.inputs["block"].continuous_update = is_whole(run)
-        self.error, self.message.value = None, _TRUNCATED if self._traced().truncated else ""
+        warning = self._trace_warning()
+        self.error = None
+        self.message.value = warning and f'<div class="wb-verdict wb-outdated">{warning}</div>'
 
     def _edited(self, name: str, change: Any) -> None:
         if not self._showing:
@@ -296,11 +310,6 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
                 step = next((n for n, each in enumerate(steps, 1) if _touches(each, pane, cell["byte"])), 1)
                 self._attempt({"pane": "warp", **place, "step": step})
         return True
-
-
-_TRUNCATED = (
-    '<p class="wb-hint">The trace is full, so the last accesses are missing. The counts are whole.</p>'
-)
 
 
 def _touches(step: Step, pane: str, byte: int) -> bool:

@@ -12,6 +12,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import CudaLexer
 
 from workbench.draw.sheet import WARP
+from workbench.draw.wording import counted
 from workbench.emulator.run import Counters, Run
 from workbench.geometry.tiling import SECTOR_BYTES
 
@@ -137,15 +138,15 @@ def totals_html(run: Run) -> str:
     used, lanes = used_share(counts), counts.thread_instructions / max(counts.instructions, 1)
     figures = [
         figure_html(
-            f"{counts.global_sectors:,} sectors",
-            f"in {counts.global_requests:,} global requests; {used:.0%} of their bytes are used"
+            counted(counts.global_sectors, "sector"),
+            f"in {counted(counts.global_requests, 'global request')}; {used:.0%} of the bytes are used"
             if counts.global_requests
             else "global memory is not used",
             1 - used,
         ),
         figure_html(
-            f"{counts.bank_conflicts:,} bank conflicts",
-            f"in {counts.shared_requests:,} shared requests"
+            counted(counts.bank_conflicts, "bank conflict"),
+            f"in {counted(counts.shared_requests, 'shared request')}"
             if counts.shared_requests
             else "no shared requests",
             conflict_share(counts),

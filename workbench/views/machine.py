@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
 
-from workbench.draw.sheet import counted
+from workbench.draw.wording import counted
 from workbench.emulator.run import Run
 from workbench.runtime import Card, CompileError, machine_code
 from workbench.runtime.compiler import Compiled, Source, compile_source
@@ -17,6 +17,8 @@ _disassemble = lru_cache(maxsize=16)(machine_code.disassemble)
 
 
 def machine_html(run: Run, line: int, card: Card) -> str:
+    if 0 in run.launch.grid:
+        return '<p class="wb-hint">The grid is empty, so nothing ran.</p>'
     source = run.source if isinstance(run, Profile) else None
     if source is None:
         note = '<p class="wb-hint">This kernel has only PTX. Registers, spills and SASS need CUDA C++.</p>'

@@ -13,6 +13,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 FILENAME = "cell"  # so that the compiler says "cell(5): error"
+_HAZARD = ("workbench.emulator.errors", "HazardError")
 _TAKES_A_VALUE = ("-D", "-U", "-I", "--arch", "-arch")
 _TARGET = re.compile(r"(?:(\w+)=)?((?:\w+::)*(\w+)(?:<.*>)?)")
 
@@ -103,10 +104,10 @@ class Extension:
     def after_cell(self, result: Any) -> None:
         """Below the report of a hazard that stopped the cell, draw it."""
         error = getattr(result, "error_in_exec", None)
-        if type(error).__name__ == "HazardError" and getattr(error, "witnesses", None):
+        if error and (type(error).__module__, type(error).__name__) == _HAZARD and error.witnesses:
             from workbench.draw.hazard import hazard_picture
 
-            picture = hazard_picture(error)  # type: ignore[arg-type]
+            picture = hazard_picture(error)
             png, metadata = picture._repr_png_()
             bundle = {"image/png": png, "text/plain": picture.caption}
             self.shell.display_pub.publish(bundle, {"image/png": metadata})
@@ -118,10 +119,11 @@ def register(shell: Any) -> None:
     extension, formatter = Extension(shell), shell.display_formatter
     shell.register_magic_function(extension.kernel, "cell")
     shell.events.register("pre_run_cell", extension.before_cell)
+    formatter.formatters["text/plain"].for_type_by_name(*_HAZARD, lambda error, out, _: out.text(str(error)))
     if "image/png" in formatter.active_types:  # not in a terminal
         shell.events.register("post_run_cell", extension.after_cell)
         formatter.mimebundle_formatter.for_type_by_name("workbench.emulator.run", "Run", _run_bundle)
-        formatter.mimebundle_formatter.for_type_by_name("workbench.emulator.errors", "HazardError", _report)
+        formatter.formatters["text/html"].for_type_by_name(*_HAZARD, _hazard_html)
 
 
 def _run_bundle(run: Any) -> Any:
@@ -130,7 +132,7 @@ def _run_bundle(run: Any) -> Any:
     return Inspector(run)._repr_mimebundle_()
 
 
-def _report(error: Exception) -> Any:
+def _hazard_html(error: Exception) -> str:
     from workbench.views.reports import failure_html
 
-    return {"text/plain": str(error), "text/html": failure_html(error)}, {}
+    return failure_html(error)

@@ -1,0 +1,70 @@
+import pytest
+from playwright.sync_api import expect
+
+import workbench as wb
+from tests.browser.lab import PATIENCE_MS
+from tests.draw.transposes import RACY, TILED
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=PATIENCE_MS)
+
+PROFILE = "transpose.profile((2, 2), (32, 32), (a, np.zeros_like(a), 64))"
+COMMENT = "// <img src=x> stays text"
+
+
+def test_write_a_racy_kernel_see_the_report_mend_it_and_inspect_it(lab):
+    lab.run("import numpy as np, workbench\na = np.ones((64, 64), np.float32)")
+    lab.run(f"%%kernel\n{RACY}")
+    output = lab.run(PROFILE).locator(".jp-OutputArea")
+    for part in ("race in transpose", "line 5: thread", "line 7: thread", "__syncthreads()"):
+        expect(output).to_contain_text(part)
+    expect(output.locator("img")).to_be_visible()
+    expect(output).not_to_contain_text("Traceback")
+
+    lab.run(f"%%kernel\n{TILED}\n{COMMENT}")
+    shown = lab.show(PROFILE)
+    expect(shown.root.locator(".wb-picked")).to_contain_text("3,968")
+    expect(shown.root.locator("tbody tr").last).to_contain_text(COMMENT)
+    text, lit = shown.hover("lanes", 0, 5)
+    assert text.endswith("tile[5][0] → byte 640 → bank 0, in wavefront 5")
+    assert lit == {"lanes": 1, "array": 1, "banks": 1}
+
+    with shown.redrawing():
+        shown.root.locator('[data-line="5"]').click()
+    assert shown.panes() == ["lanes", "array", "sectors"]
+    with shown.redrawing():
+        shown.root.get_by_role("button", name="Who touched what").click()
+    assert shown.panes() == ["a read", "tile write", "tile read", "b write"]
+    shown.root.get_by_role("button", name="Registers, PTX and SASS").click()
+    expect(shown.root.locator(".wb-sass")).to_contain_text("LDG")
+    assert shown.root.evaluate("view => view.scrollWidth <= view.clientWidth")
+
+
+def test_an_edited_copy_is_judged_in_place_and_its_text_is_kept(lab):
+    staged, direct = (wb.ops.tile.variant(name).source for name in ("staged", "direct"))
+    shown = lab.show("wb.views.FragmentOrder()")
+    shown.enter("variant", "staged")
+    shown.root.get_by_text("Edit a copy").click()
+    editor, keyboard = shown.root.locator("textarea"), lab.page.keyboard
+    expect(editor).to_have_value(staged)
+
+    racy = staged.replace("__syncthreads();", "")
+    editor.fill(racy)
+    keyboard.type("// add 0")  # a, d d and 0 are the notebook's shortcuts too
+    keyboard.press("Shift+Enter")
+    expect(shown.root.locator(".wb-report")).to_contain_text("race in staged")
+    expect(shown.root.locator(".wb-blamed")).to_have_count(2)
+
+    shown.enter("variant", "direct")
+    expect(editor).to_have_value(direct)
+    shown.enter("variant", "staged")
+    expect(editor).to_have_value(racy + "// add 0")
+
+    shown.root.get_by_role("button", name="Restore the original").click()
+    shown.root.get_by_role("button", name="Press again").click()
+    expect(editor).to_have_value(staged)
+    shown.root.get_by_role("button", name="Run my copy").click()
+    expect(shown.root.locator(".wb-copy-status")).to_contain_text("✓ Verified. Your copy")
+    editor.press("Control+z")
+    expect(editor).to_have_value(racy + "// add 0")
+    lab.run("view.close()")

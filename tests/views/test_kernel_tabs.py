@@ -1,0 +1,101 @@
+import pytest
+
+import workbench as wb
+from tests.runtime.fake_gpu.fixture import stand_in
+from workbench.draw import Bars
+from workbench.views import kernel_tabs
+
+NAME = "tiling/staged.cu"
+STAGED = wb.ops.tile.variant("staged").source
+RACY = STAGED.replace("__syncthreads();", "")
+
+
+@pytest.fixture
+def view(monkeypatch):
+    monkeypatch.setenv("WORKBENCH_DEVICE", "emulator")
+    monkeypatch.setattr(wb.ops.tile, "variants", ("direct", "staged"))
+    monkeypatch.setattr(kernel_tabs, "DRAFTS", {})
+    view = wb.views.FragmentOrder()
+    view.panel.variant_choice.value = "staged"
+    yield view
+    view.close()
+
+
+def open_tab(view, title):
+    tabs = view.panel.tabs
+    tabs.selected_index = tabs.titles.index(title)
+    return tabs.children[tabs.selected_index]
+
+
+def run_copy(view, source):
+    tab = open_tab(view, "Edit a copy")
+    tab.editor.drafts = {NAME: source}
+    tab.editor.launches += 1
+    view.panel.worker.join()
+    return tab
+
+
+def bars(tab):
+    panes = [pane for pane in tab.canvas.picture.rows[0] if isinstance(pane, Bars)]
+    return {pane.title: dict(zip(pane.labels, pane.values, strict=True)) for pane in panes}
+
+
+def test_a_right_copy_is_counted_beside_the_originals_and_inspected(view):
+    slower = STAGED.replace("__syncthreads();", "__syncthreads(); __syncthreads();")
+    tab = run_copy(view, slower)
+    counts = bars(tab)["Warp instructions"]
+    assert "Verified" in tab.status.value
+    assert counts["my copy"] > counts["staged"] > 0 < counts["direct"]
+    assert open_tab(view, "Inspector").inspector.run.launch.source == slower
+    result = view.launch()
+    assert open_tab(view, "Inspector").inspector.run is result.run
+    view.tiles = "2x2"
+    assert open_tab(view, "Inspector").inspector.layout.display == "none"
+
+
+def test_a_wrong_copy_is_not_ranked(view):
+    tab = run_copy(view, STAGED.replace("= stage[cell.slot]", "= stage[0]"))
+    assert "Wrong" in tab.status.value
+    assert not bars(tab)
+
+
+def test_errors_and_hazards_show_in_place_on_their_lines(view):
+    tab = run_copy(view, "#error <b>no</b>\n" + STAGED)
+    assert "&lt;b&gt;no" in tab.status.value
+    assert tab.editor.blamed["lines"] == [1]
+    run_copy(view, RACY)
+    assert "race in staged" in tab.status.value and "<img" in tab.status.value
+    assert ["stage[" in RACY.split("\n")[line - 1] for line in tab.editor.blamed["lines"]] == [True, True]
+    assert "race in staged" in open_tab(view, "Inspector").note.value
+
+
+def test_the_text_outlives_every_change_and_the_view_itself(view):
+    tab, panel = run_copy(view, RACY), view.panel
+    view.tiles = "2x2"
+    assert tab.editor.text == RACY
+    assert "wb-stale" in tab.children[-1]._dom_classes
+    panel.op_choice.value = "untile"
+    assert tab.editor.text == wb.ops.untile.variant(panel.variant).source
+    assert NAME in tab.heading.value
+    panel.variant_choice.value = "staged"
+    assert tab.editor.text == RACY
+
+    again = wb.views.FragmentOrder()
+    again.panel.variant_choice.value = "staged"
+    assert open_tab(again, "Edit a copy").editor.text == RACY
+    again.close()
+
+
+def test_on_a_gpu_a_copy_runs_in_the_worker_and_the_emulator_inspects_it(view, monkeypatch):
+    from tests.runtime.fake_gpu import cupy
+
+    monkeypatch.setenv("WORKBENCH_DEVICE", "gpu")
+    with stand_in():
+        view.launch()
+        here = len(cupy.state.launches)
+        tab = run_copy(view, STAGED.replace("y[cell.offset[TARGET]]", "y[cell.offset[TARGET] + 9999]"))
+        assert "wb-report" in tab.status.value
+        assert len(cupy.state.launches) == here and not cupy.state.poisoned
+        assert "out-of-bounds" in open_tab(view, "Inspector").note.value
+        assert view.launch().ok
+        assert open_tab(view, "Inspector").inspector.run.launch.source == STAGED
