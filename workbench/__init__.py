@@ -25,7 +25,7 @@ _HOMES = {
     "Kernel": "runtime",
     "TensorMap": "runtime",
 }
-_SUBPACKAGES = ("ops", "tuning", "views")
+_SUBPACKAGES = ("course", "ops", "tuning", "views")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

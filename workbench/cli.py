@@ -78,3 +78,56 @@ def bench_search(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="FOLDER") from None
     print_replays(replays)
+
+
+course = typer.Typer(no_args_is_help=True, help="Set, hand out and grade exercises.")
+app.add_typer(course, name="course")
+Masters = Annotated[Path, typer.Argument(help="A master notebook, or a folder of them.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+
+
+@course.command("solutions")
+def course_solutions(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")], overwrite: Overwrite = False
+) -> None:
+    """Write the course's exercise notebooks with their solutions: the masters."""
+    from workbench.course import commands
+
+    commands.solutions(folder, overwrite)
+
+
+@course.command("check")
+def course_check(masters: Masters) -> None:
+    """Check that each of a master's solutions passes, and that its starter does not."""
+    from workbench.course import commands
+
+    commands.check(masters)
+
+
+@course.command("export")
+def course_export(
+    masters: Masters,
+    folder: Annotated[Path, typer.Argument(help="Where to write the copies.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write students' copies, with no solutions, outputs or metadata."""
+    from workbench.course import commands
+
+    commands.export(masters, folder, overwrite)
+
+
+@course.command("grade")
+def course_grade(
+    folder: Annotated[Path, typer.Argument(help="Holds the students' notebooks, at any depth.")],
+    master: Annotated[
+        Path | None, typer.Option(help="The notebook, or folder, that sets the exercises; else the course's.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("grades.csv"),
+    time_limit: Annotated[float, typer.Option(help="Seconds for each notebook.")] = 120,
+    seed: Annotated[int | None, typer.Option(min=0, help="Fixes the random inputs.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Grade notebooks to CSV. This compiles and runs the students' CUDA code, with no sandbox."""
+    from workbench.course import commands
+
+    commands.grade(folder, master, out, time_limit, seed, overwrite)

@@ -1,0 +1,10 @@
+"""Exercises in CUDA C++, checked on the emulator. Importing this in a notebook adds `%%exercise`."""
+
+from workbench.course.checking import Result, Verdict
+from workbench.course.definition import Exercise, exercise
+from workbench.course.magic import inspect, progress, register
+from workbench.course.trial import Expect, Trial
+
+register()
+
+__all__ = ["Exercise", "Expect", "Result", "Trial", "Verdict", "exercise", "inspect", "progress"]

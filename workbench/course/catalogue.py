@@ -1,0 +1,72 @@
+"""The course's own chapters. Each is a Markdown master with its solutions, beside a module of its checks.
+
+The exercise notebooks are the students' copies of the masters, so that no solution is in `workbench lab`.
+"""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from workbench.course.definition import Exercise, exercises_in
+from workbench.course.notebook import Cell
+
+_FENCE = re.compile(r"^```cuda\n(%%exercise.*?)\n```$", re.M | re.S)
+
+
+@dataclass(frozen=True)
+class Chapter:
+    number: int
+    module: str
+    title: str
+
+    @property
+    def filename(self) -> str:
+        return f"{self.number}-exercises-{self.title.lower().replace(' ', '-')}.ipynb"
+
+    @property
+    def exercises(self) -> dict[str, Exercise]:
+        return exercises_in(vars(import_module(f"{__package__}.chapters.{self.module}")))
+
+    def master(self) -> list[Cell]:
+        text = (Path(__file__).with_name("chapters") / f"{self.module}.md").read_text("utf-8")
+        introduction, _, rest = text.partition("\n## ")
+        cells = [
+            Cell("markdown", f"# Exercises: {self.title.lower()}\n\n{introduction.strip()}"),
+            Cell("code", "from workbench import course  # run this first: it adds %%exercise"),
+        ]
+        for index, piece in enumerate(_FENCE.split(f"## {rest}")):
+            if piece.strip():
+                cells.append(Cell("code" if index % 2 else "markdown", piece.strip()))
+        cells.append(Cell("code", "course.progress()"))
+        following = CHAPTERS[CHAPTERS.index(self) + 1 :]
+        links = [f"Next: [{each.title.lower()}]({each.filename})." for each in following[:1]]
+        return [*cells, Cell("markdown", " ".join([*links, "The whole course is listed at the [start](00-start.ipynb)."]))]
+
+
+# Chapter 2n goes with lesson 0n.
+CHAPTERS = (
+    Chapter(11, "first_kernels", "First kernels"),
+    Chapter(12, "coalescing", "Coalescing"),
+    Chapter(13, "shared_memory", "Shared memory"),
+    Chapter(14, "warps", "Warps and reductions"),
+    Chapter(15, "atomics", "Atomics"),
+    Chapter(21, "grouped", "Tile grid"),
+    Chapter(22, "tiling", "Fragment order"),
+    Chapter(23, "window", "Window clipping"),
+    Chapter(24, "lines", "Line ownership"),
+    Chapter(25, "quant", "Quant blocks"),
+)
+
+
+def find_exercise(name: str, own: Mapping[str, Exercise]) -> Exercise:
+    """One of `own`, or else of the course's."""
+    known = {each: found for chapter in CHAPTERS for each, found in chapter.exercises.items()}
+    known |= {each.lower(): found for each, found in own.items()}
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        advice = f"did you mean {close[0]}?" if close else "if this notebook defines it, run that cell first"
+        raise ValueError(f"there is no exercise {name!r}; {advice}")
+    return known[name]

@@ -1,0 +1,43 @@
+"""Random inputs that are whole numbers, so that sums are exact in any order and can be checked by eye."""
+
+from typing import Any, TypeAlias
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.course.trial import Trial
+from workbench.geometry.integers import ceil_div
+
+Rng: TypeAlias = np.random.Generator
+Trials: TypeAlias = Iterator[Trial]
+
+
+def distinct(rng: Rng, *shape: int) -> NDArray[np.float32]:
+    """No two are alike and none is zero, so a value from the wrong place always shows."""
+    count = int(np.prod(shape))
+    return (rng.permutation(count + 20)[:count] + 1).astype(np.float32).reshape(shape)
+
+
+def signed(rng: Rng, *shape: int) -> NDArray[np.float32]:
+    return distinct(rng, *shape) * rng.choice(np.float32([-1, 1]), shape)
+
+
+def digits(rng: Rng, *shape: int) -> NDArray[np.float32]:
+    """From 1 to 9, so that one term missing from a long sum still shows."""
+    return rng.integers(1, 10, shape).astype(np.float32)
+
+
+def ragged(rng: Rng, low: int, high: int) -> int:
+    """An odd size from `low` to below `high`: it fills no warp, tile or block exactly."""
+    return int(rng.integers(low // 2, high // 2)) * 2 + 1
+
+
+def covering(rows: int, columns: int, tile: tuple[int, int]) -> tuple[int, int]:
+    """The grid, x first, whose blocks cover a matrix in tiles of (rows, columns)."""
+    return ceil_div(columns, tile[1]), ceil_div(rows, tile[0])
+
+
+def padded(array: NDArray[Any], *tile: int) -> NDArray[Any]:
+    """With zeros at the end of each axis, up to whole tiles."""
+    return np.pad(array, [(0, -size % edge) for size, edge in zip(array.shape, tile, strict=True)])

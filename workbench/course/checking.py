@@ -1,0 +1,109 @@
+"""Checks an answer on the emulator: every trial for hazards and wrong cells, then the last for its budget."""
+
+import io
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from workbench.course.costs import Spending, spending
+from workbench.course.mistakes import Mistake, first_mistake
+from workbench.course.trial import Trial
+from workbench.emulator.errors import HazardError
+from workbench.emulator.run import Run
+from workbench.runtime import CompileError, Kernel
+from workbench.runtime.profiles import is_whole
+from workbench.runtime.target import Target
+
+MOST_STEPS = 500_000  # so that an endless loop is reported in about a second
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    UNCOMPILED = "does not compile"
+    UNLAUNCHED = "does not launch"
+    HAZARD = "hazard"
+    WRONG = "wrong"
+    COSTLY = "over budget"
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """An exercise with its inputs drawn. It is plain data, so it can go to another process."""
+
+    name: str
+    trials: tuple[Trial, ...]
+    hints: tuple[str, ...]
+    budget: Mapping[str, int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`trial` is the one that failed, or else the last. In a notebook, a result shows as its report."""
+
+    task: Task
+    source: str
+    verdict: Verdict = Verdict.PASS
+    warnings: str = ""  # the compiler's
+    trial: Trial | None = None
+    run: Run | None = None
+    error: Exception | None = None
+    mistake: Mistake | None = None
+    spent: tuple[Spending, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict is Verdict.PASS
+
+    @property
+    def reason(self) -> str:
+        """The finding, in one line."""
+        if self.error:
+            lines = str(self.error).splitlines()
+            return next((line for line in lines if "): error" in line), lines[0])
+        if self.mistake:
+            return self.mistake.summary
+        return "; ".join(str(each) for each in self.spent if self.ok or each.is_over)
+
+    def __repr__(self) -> str:
+        return f"{self.task.name}: {self.verdict}" + f" ({self.reason})" * bool(self.reason)
+
+    def _repr_html_(self) -> str:
+        from workbench.course.report import report_html  # Grading draws nothing, and need not load matplotlib.
+
+        return report_html(self)
+
+
+def check(task: Task, source: str) -> Result:
+    result = Result(task, source)
+    try:
+        # Always one architecture, so that a budget means the same on a machine with a GPU.
+        kernel = Kernel(source, task.name, arch=Target.arch, filename="cell")
+    except CompileError as error:
+        return replace(result, verdict=Verdict.UNCOMPILED, error=error)
+    result = replace(result, warnings=kernel.compiled().log.partition("ptxas info")[0].strip())
+    for trial in task.trials:
+        result = _attempt(kernel, trial, replace(result, trial=trial, run=None))
+        if not result.ok:
+            return result
+    assert result.run is not None
+    if any("atomics" in cost for cost in task.budget) and not is_whole(result.run):
+        error = ValueError("the launch makes too many accesses for its atomics to be counted")
+        return replace(result, verdict=Verdict.UNLAUNCHED, error=error)
+    spent = spending(result.run, task.budget)
+    return replace(result, spent=spent, verdict=Verdict.COSTLY if any(e.is_over for e in spent) else Verdict.PASS)
+
+
+def _attempt(kernel: Kernel, trial: Trial, result: Result) -> Result:
+    arguments = trial.fresh_arguments()
+    try:
+        with redirect_stdout(io.StringIO()):  # The report shows what printf wrote, for one trial.
+            run = kernel.profile(
+                trial.grid, trial.block, tuple(arguments.values()), device="emulator", max_steps=MOST_STEPS
+            )
+    except HazardError as error:
+        return replace(result, verdict=Verdict.HAZARD, error=error)
+    except (TypeError, ValueError) as error:  # a changed signature, or an instruction that is not emulated
+        return replace(result, verdict=Verdict.UNLAUNCHED, error=error)
+    mistake = first_mistake(trial, arguments, run, kernel.compiled().names)
+    return replace(result, run=run, mistake=mistake, verdict=Verdict.WRONG if mistake else Verdict.PASS)

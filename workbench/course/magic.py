@@ -1,0 +1,63 @@
+"""`%%exercise name` checks the cell's kernel. A failed check is a report and no error, so Run All goes on."""
+
+import sys
+from typing import Any
+
+from workbench.course.catalogue import find_exercise
+from workbench.course.checking import Result
+from workbench.course.definition import exercises_in
+from workbench.course.notebook import exercise_name
+from workbench.runtime import CompilerMissing
+
+_results: dict[str, Result] = {}  # the latest of each exercise, the very latest last
+
+
+def register() -> None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return
+    from IPython.core.error import UsageError
+
+    raw_cell = ""
+
+    def remember(info: Any) -> None:
+        nonlocal raw_cell
+        raw_cell = info.raw_cell or ""
+
+    def exercise(line: str, cell: str) -> Result:
+        """Check the cell's CUDA C++ as the answer to an exercise: `%%exercise add_ten`."""
+        try:
+            found = find_exercise(exercise_name(line), exercises_in(shell.user_ns))
+        except ValueError as error:
+            raise UsageError(f"%%exercise: {error}") from None
+        # IPython takes blank lines and the magic's own off the top. They go back, so that no line moves.
+        above = raw_cell.partition("%%")[0].count("\n") + 1
+        try:
+            result = found.check("\n" * above + cell)
+        except CompilerMissing as error:
+            raise UsageError(f"%%exercise: {error}") from None
+        _results.pop(found.name, None)
+        _results[found.name] = result
+        return result
+
+    shell.events.register("pre_run_cell", remember)
+    shell.register_magic_function(exercise, "cell")
+
+
+def progress() -> Any:
+    """Which of the exercises that have been run pass."""
+    from IPython.display import HTML
+
+    from workbench.course.report import progress_html
+
+    return HTML(progress_html(_results.values()))  # type: ignore[no-untyped-call]
+
+
+def inspect(name: str | None = None) -> Any:
+    """The inspector, on the launch that an exercise last reported. By default, the latest exercise's."""
+    from workbench.views.inspector import Inspector
+
+    result = _results.get(exercise_name(name) if name else next(reversed(_results), ""))
+    if result is None or result.run is None:
+        raise ValueError(f"there is no launch to inspect: first get {name or 'a kernel'} to run with no hazard")
+    return Inspector(result.run)

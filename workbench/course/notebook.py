@@ -1,0 +1,105 @@
+"""Notebooks as lists of cells. Nothing else is read, so no output or metadata can reach a copy."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+MOST_BYTES = 100 * 2**20
+_MAGIC = re.compile(r"\s*%%exercise\b(.*)")
+_METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    kind: str  # "code", "markdown" or "raw"
+    source: str
+    tags: tuple[str, ...] = ()
+    attachments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def exercise(self) -> str | None:
+        """The name of the exercise that this cell answers."""
+        match = _MAGIC.match(self.source)
+        return exercise_name(match[1]) if match and self.kind == "code" else None
+
+    @property
+    def answer(self) -> str:
+        """Its CUDA C++, with every line where it is in the cell."""
+        return re.sub(r"%%.*", "", self.source, count=1)
+
+
+def exercise_name(typed: str) -> str:
+    """`Add-Ten  # first try` names add_ten."""
+    return re.sub(r"[\s-]+", "_", re.split(r"#|//", typed)[0].strip().strip("'\"")).lower()
+
+
+def answers(cells: Iterable[Cell]) -> dict[str, str]:
+    """Where an exercise has several cells, the last counts, as it would after Run All."""
+    return {cell.exercise: cell.answer for cell in cells if cell.exercise}
+
+
+def notebooks_in(place: Path) -> list[Path]:
+    """The file itself, or the notebooks in a folder at any depth, but for Jupyter's hidden checkpoints."""
+    if place.is_file():
+        return [place]
+    found = [
+        path
+        for path in sorted(place.rglob("*.ipynb"))
+        if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(place).parts)
+    ]
+    if not found:
+        raise ValueError(f"{place} is not a notebook, nor a folder with .ipynb files in it")
+    return found
+
+
+def read_notebook(path: Path) -> list[Cell]:
+    try:
+        if not path.is_file() or path.stat().st_size > MOST_BYTES:
+            raise ValueError(f"it must be a file of at most {MOST_BYTES >> 20} MB")
+        return [
+            Cell(
+                cell["cell_type"],
+                "".join(cell["source"]),
+                tuple(map(str, cell.get("metadata", {}).get("tags", ()))),
+                dict(cell.get("attachments") or {}),
+            )
+            for cell in json.loads(path.read_bytes())["cells"]
+        ]
+    except (OSError, ValueError, RecursionError) as error:
+        raise ValueError(f"{path.name} cannot be read as a notebook: {error}") from None
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError(f"{path.name} is JSON, but not a notebook with cells") from None
+
+
+def notebook_text(cells: Sequence[Cell]) -> str:
+    stored = []
+    for number, cell in enumerate(cells, 1):
+        entry = {"cell_type": cell.kind, "id": f"cell-{number}", "metadata": {}}
+        extra: dict[str, Any] = {"execution_count": None, "outputs": []} if cell.kind == "code" else {}
+        if attached := {name: data for name, data in cell.attachments.items() if _shows(cell, name)}:
+            extra["attachments"] = attached
+        stored.append({**entry, **extra, "source": cell.source.splitlines(keepends=True)})
+    notebook = {"cells": stored, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}
+    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+def _shows(cell: Cell, attachment: str) -> bool:
+    return f"attachment:{attachment}" in unquote(cell.source)
+
+
+def write_notebooks(notebooks: Mapping[Path, Sequence[Cell]], overwrite: bool = False) -> None:
+    """Writes none if one would replace a different file, unless that is asked for."""
+    contents = {path: notebook_text(cells).encode() for path, cells in notebooks.items()}
+    for path, content in contents.items():
+        if not overwrite and path.exists() and path.read_bytes() != content:
+            raise ValueError(f"{path} exists: choose another folder, or replace it with --overwrite")
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

@@ -1,0 +1,146 @@
+"""The pictures of a failed check: the wrong cells, or the request that costs most."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.course.costs import Spending
+from workbench.course.mistakes import Mistake
+from workbench.course.trial import Trial
+from workbench.draw import HALF, WIDTH, Box, Grid, Key, Legend, Picture, palette
+from workbench.draw.panes import Pane
+from workbench.draw.requests import block_steps, step_picture, warp_steps
+from workbench.draw.sheet import WARP
+from workbench.emulator.run import Access, Run
+
+_RIGHT, _WRONG = palette.MINT, palette.CORAL
+_STRIP = 16  # cells of a vector that are shown with their values
+_PATCH = (6, 8)  # and of a matrix
+_MAP = (128, 256)  # cells whose verdict alone is shown
+
+
+def mistake_picture(mistake: Mistake, trial: Trial) -> Picture:
+    panes = _vector_panes(mistake, trial) if mistake.output.ndim == 1 else _matrix_panes(mistake)
+    kinds = {
+        Key("right", _RIGHT): ~mistake.wrong,
+        Key("wrong", _WRONG): mistake.wrong & ~mistake.unwritten,
+        Key("never written", palette.WHITE, "hatch"): mistake.unwritten,
+    }
+    return Picture("", [*panes, [Legend([key for key, cells in kinds.items() if cells.any()])]])
+
+
+def _vector_panes(mistake: Mistake, trial: Trial) -> list[list[Pane]]:
+    """A strip of values, under those of the inputs that line up with it."""
+    size, name = mistake.output.size, mistake.name
+    at = _around(mistake.first, _STRIP, size)
+    lines = {each: array for each, array in trial.inputs.items() if array.ndim == 1 and array.size >= size > 1}
+    start = trial.outputs[name].start
+    if len(np.unique(start)) > 1:
+        lines[f"{name} before"] = start
+    lines |= {f"your {name}": mistake.output, "expected": mistake.expected}
+    fill = palette.pastel(np.full((len(lines), len(at)), -1))
+    hatched = np.zeros(fill.shape[:2], bool)
+    fill[-2], hatched[-2] = _fill(mistake, at), mistake.unwritten[at]
+    strip = Grid(
+        "values",
+        fill,
+        title="Values" + " in the dashed box" * (size > _STRIP),
+        labels=np.array([_labels(array[at]) for array in lines.values()]),
+        labelled=~hatched,
+        hatched=hatched,
+        marks=[Box(len(lines) - 2, mistake.first - at[0], colour=palette.ALARM)],
+        rows=list(lines),
+        columns=at,
+        room=(WIDTH, HALF),
+        cell=(52, 24),
+        stretch=True,
+        zoom=False,
+    )
+    if size <= _STRIP:
+        return [[strip]]
+    cells = np.arange(-(-size // WARP) * WARP).reshape(-1, WARP)
+    box = (at[0] // WARP, at[0] % WARP, 1, len(at))
+    return [[_map(mistake, cells, box, f"{name}, {WARP} cells to a row", WARP)], [strip]]
+
+
+def _matrix_panes(mistake: Mistake) -> list[list[Pane]]:
+    cells = np.arange(mistake.output.size).reshape(-1, mistake.output.shape[-1])
+    rows, columns = map(_around, divmod(mistake.first, cells.shape[1]), _PATCH, cells.shape)
+    patch = cells[np.ix_(rows, columns)]
+    unwritten, is_part = mistake.unwritten.flat[patch], patch.size < cells.size
+    first = Box(*np.argwhere(patch == mistake.first)[0], colour=palette.ALARM)
+    common: dict[str, Any] = {"rows": rows, "columns": columns, "marks": [first], "zoom": False}
+    common |= {"cell": (46, 24), "stretch": True}
+    yours = Grid(
+        "yours",
+        _fill(mistake, patch),
+        title=f"Your {mistake.name}" + " in the dashed box" * is_part,
+        labels=_labels(mistake.output.flat[patch]),
+        labelled=~unwritten,
+        hatched=unwritten,
+        **common,
+    )
+    grey, labels = palette.pastel(np.full(patch.shape, -1)), _labels(mistake.expected.flat[patch])
+    pair: list[Pane] = [yours, Grid("expected", grey, title="Expected", labels=labels, **common)]
+    shape = mistake.output.shape
+    title = f"{mistake.name}, {'×'.join(map(str, shape))}" + ", one matrix under another" * (len(shape) > 2)
+    return [[_map(mistake, cells, (rows[0], columns[0], *patch.shape), title, 1)], pair] if is_part else [pair]
+
+
+def _map(mistake: Mistake, cells: NDArray[Any], box: tuple[int, ...], title: str, row_step: int) -> Grid:
+    """Which of `cells` are wrong. They are flat indices, and may run past the output's end."""
+    rows, columns = map(_around, box[:2], _MAP, cells.shape)
+    shown = cells[np.ix_(rows, columns)]
+    inside = np.minimum(shown, mistake.output.size - 1)
+    return Grid(
+        "map",
+        _fill(mistake, inside),
+        title=f"{'All' if shown.size == cells.size else 'Part'} of {title}",
+        hatched=mistake.unwritten.flat[inside] & (shown == inside),
+        present=shown == inside,
+        marks=[Box(box[0] - rows[0], box[1] - columns[0], box[2], box[3], palette.INK, 1.5, True)],
+        rows=rows * row_step,
+        columns=columns,
+        room=(WIDTH, 220),
+        cell=(18, 14),
+        stretch=True,
+    )
+
+
+def _around(at: int, length: int, size: int) -> NDArray[np.intp]:
+    """The piece that holds `at`, when an axis is cut into pieces of `length`."""
+    start = at // length * length
+    return np.arange(start, min(start + length, size))
+
+
+def _fill(mistake: Mistake, cells: NDArray[Any]) -> palette.Colours:
+    wrong, unwritten = mistake.wrong.flat[cells], mistake.unwritten.flat[cells]
+    return palette.recolour(_RIGHT, (wrong, _WRONG), (unwritten, palette.WHITE))
+
+
+def _labels(values: NDArray[Any]) -> NDArray[np.str_]:
+    return np.array([_label(float(value)) for value in values.flat]).reshape(values.shape)
+
+
+def _label(value: float) -> str:
+    """As many digits as fit a cell."""
+    forms = (f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e") for digits in range(6, 0, -1))
+    return next((text for text in forms if len(text) <= 6), f"{value:.0e}").replace("nan", "NaN")
+
+
+def request_picture(run: Run, spent: Spending) -> Picture | None:
+    """The dearest request of the line that spends most, if requests explain this cost."""
+    line = max(spent.by_line, key=lambda line: spent.by_line[line])
+
+    def price(access: Access) -> float:
+        counted = run.by_ptx_line[access.ptx_line]
+        requests = counted.global_requests + counted.shared_requests
+        return (counted.global_sectors + counted.shared_wavefronts) / max(requests, 1)
+
+    accesses = [access for access in run.trace if (access.line, access.space) == (line, spent.cost.space)]
+    if not accesses:
+        return None
+    dearest = max(accesses, key=price)
+    steps = warp_steps(block_steps(run, line, dearest.blocks[0]), dearest.threads[0] // WARP)
+    return step_picture(run, next(step for step in steps if step.ptx_line == dearest.ptx_line))

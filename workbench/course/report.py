@@ -1,0 +1,121 @@
+"""A check's result as HTML. It needs no widget, so a saved or exported notebook keeps it."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from html import escape
+
+from workbench.course.checking import Result, Verdict
+from workbench.course.costs import Spending
+from workbench.course.pictures import mistake_picture, request_picture
+from workbench.draw import Picture
+from workbench.draw.sheet import counted
+from workbench.emulator.errors import HazardError
+from workbench.views.reports import failure_html
+
+_GREEN, _AMBER, _RED = "46, 160, 67", "222, 140, 0", "211, 47, 47"
+_MONOSPACE = "margin: 4px 0; white-space: pre-wrap; font: 12px/17px var(--jp-code-font-family, monospace)"
+_MOST_PRINTED_LINES = 64
+_HEADLINES = {
+    Verdict.PASS: "✓ Passed.",
+    Verdict.UNCOMPILED: "✗ It does not compile.",
+    Verdict.UNLAUNCHED: "✗ It cannot be launched.",
+    Verdict.HAZARD: "✗ It has a hazard.",
+    Verdict.WRONG: "✗ Not right yet.",
+    Verdict.COSTLY: "✗ Right, but over budget.",
+}
+_EXPLANATIONS = {
+    Verdict.UNCOMPILED: "Mend the first error first. cell(4) means line 4 of this cell; "
+    "View ▸ Show Line Numbers numbers them.",
+    Verdict.UNLAUNCHED: "Keep the kernel's parameters as they were given, and write only to its outputs.",
+    Verdict.HAZARD: "On a GPU, this might work on one run and fail on the next.",
+}
+
+
+def report_html(result: Result) -> str:
+    parts = [_banner(result)]
+    if isinstance(result.error, HazardError) and result.error.kind == "timeout":
+        # The emulator's own message offers a larger limit, which a check does not take.
+        where = f"is still running, or waiting, on line {result.error.lines[0]}" if result.error.lines else ""
+        parts.append(_paragraph(f"The kernel never finishes. It {where}. Does every loop move towards its end?"))
+        parts.append(_listing(result.source, dict.fromkeys(result.error.lines, "")))
+    elif result.error:
+        parts.append(failure_html(result.error))
+    if result.mistake and result.trial:
+        parts.append(_image(mistake_picture(result.mistake, result.trial), result.mistake.summary))
+    parts += [_overspending(result, each) for each in result.spent if each.is_over][:1]
+    if result.run and result.run.output:
+        lines = result.run.output.splitlines()
+        more = [f"… and {len(lines) - _MOST_PRINTED_LINES:,} more lines"] * (len(lines) > _MOST_PRINTED_LINES)
+        parts.append(_fold("What printf wrote", _code("\n".join(lines[:_MOST_PRINTED_LINES] + more)), True))
+    if result.warnings:
+        parts.append(_fold("The compiler's warnings", _code(result.warnings)))
+    if not result.ok:
+        for number, hint in enumerate(result.task.hints, 1):
+            marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(hint))
+            parts.append(_fold(f"Hint {number}", f'<div style="margin: 2px 0 6px 16px">{marked}</div>'))
+    return f'<div class="wb-check" style="max-width: 840px; line-height: 1.5">{"".join(parts)}</div>'
+
+
+def progress_html(results: Iterable[Result]) -> str:
+    rows = [(each.ok, f"{'✓' if each.ok else '✗'} {each.task.name}: {each.verdict}") for each in results]
+    passed = sum(ok for ok, _ in rows)
+    headline = f"{passed} of the {counted(len(rows), 'exercise')} that you have run pass."
+    return _box(_GREEN if rows and passed == len(rows) else _AMBER, headline, ["", *(row for _, row in rows)])
+
+
+def _banner(result: Result) -> str:
+    launch = f"Launched as {result.trial}." if result.trial else ""
+    budget = [f"{'✗' if each.is_over else '✓'} {each}" for each in result.spent]
+    if result.mistake:
+        lines = [result.mistake.summary, result.mistake.story, launch]
+    elif result.error:
+        lines = [_EXPLANATIONS[result.verdict], launch]
+    else:
+        trials = counted(len(result.task.trials), "random trial")
+        lines = ["", f"✓ the right output and no hazard, in {trials}", *budget]
+        lines += [f"Counted on {result.trial}."] * bool(budget)
+    colour = {Verdict.PASS: _GREEN, Verdict.COSTLY: _AMBER}.get(result.verdict, _RED)
+    return _box(colour, _HEADLINES[result.verdict], lines)
+
+
+def _overspending(result: Result, spent: Spending) -> str:
+    assert result.run is not None
+    counts = {line: f"{count:,}" for line, count in spent.by_line.items() if line and count}
+    if not counts:
+        return ""
+    picture = request_picture(result.run, spent)
+    listing = _paragraph(f"The {spent.cost.label}, by line:") + _listing(result.source, counts)
+    return listing + (_image(picture, picture.caption) if picture else "")
+
+
+def _listing(source: str, figures: Mapping[int, str]) -> str:
+    lines = enumerate(source.split("\n"), 1)
+    return _code("\n".join(f"{figures[n]:>8}  line {n:<3} {text.strip()}" for n, text in lines if n in figures))
+
+
+def _box(colour: str, headline: str, lines: list[str]) -> str:
+    """The first of `lines` runs on from the headline."""
+    text = "<br>".join(escape(line) for number, line in enumerate(lines) if line or not number)
+    style = f"padding: 6px 10px; border-left: 4px solid rgb({colour}); background: rgba({colour}, 0.12)"
+    return f'<div role="status" style="{style}"><b>{headline}</b> {text}</div>'
+
+
+def _image(picture: Picture, description: str) -> str:
+    png, size = picture._repr_png_()
+    return (
+        f'<img alt="{escape(description)}" width="{size["width"]}" style="max-width: 100%; height: auto; '
+        f'margin: 4px 0" src="data:image/png;base64,{b64encode(png).decode()}">'
+    )
+
+
+def _fold(title: str, html: str, is_open: bool = False) -> str:
+    return f'<details{" open" * is_open}><summary style="cursor: pointer">{title}</summary>{html}</details>'
+
+
+def _paragraph(text: str) -> str:
+    return f'<div style="margin-top: 6px">{escape(text)}</div>'
+
+
+def _code(text: str) -> str:
+    return f'<pre style="{_MONOSPACE}">{escape(text)}</pre>'
