@@ -100,6 +100,18 @@ def test_the_machine_pane_is_for_the_chosen_card_and_line():
     assert "STG" not in shown
 
 
+def test_a_device_functions_line_has_both_its_ptx_and_its_sass():
+    source = """__device__ void put(float* x) {
+  atomicAdd(x + threadIdx.x, 1);
+}
+__global__ void k(float* x) { put(x); }"""
+    inspector = wb.views.Inspector(
+        wb.Kernel(source).profile(1, 32, (np.zeros(32, np.float32),)), pane="machine"
+    )
+    assert inspector.line == 2
+    assert all(part in inspector.machine.value for part in ("atom.global.add", "ADD.F32"))
+
+
 def test_a_kernel_from_ptx_is_listed_by_its_ptx_lines():
     kernel, a = wb.Kernel.from_ptx(wb.Kernel(TILED).ptx), np.zeros((32, 32), np.float32)
     inspector = wb.views.Inspector(kernel.profile(1, (32, 32), (a, a.copy(), 32)), pane="machine")

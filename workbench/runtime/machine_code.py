@@ -54,13 +54,15 @@ def disassemble(compiled: Compiled, filename: str) -> tuple[SassInstruction, ...
     section = listing.partition(f"\n.text.{compiled.symbol}:")[2].partition("\n\t.section")[0]
     instructions = []
     line = label = None
+    chain: list[int] = []
     for row in section.splitlines():
         if places := re.findall(r'"([^"]*)", line (\d+)', row):
-            # A chain of inlined calls ends with the outermost one.
-            line = int(places[-1][1]) if Path(places[-1][0]).name == Path(filename).name else None
+            # Inlined calls are listed from the inside out. As in a trace, the first in the source counts.
+            chain += [int(number) for file, number in places if Path(file).name == Path(filename).name]
+            line = chain[0] if chain else None
         elif match := re.fullmatch(r"(\S+):", row):
             label = match[1]
         elif match := re.match(r"\s*/\*([0-9a-f]+)\*/\s*(.*?)\s*;", row):
             instructions.append(SassInstruction(int(match[1], 16), match[2], line, label))
-            label = None
+            label, chain = None, []
     return tuple(instructions)

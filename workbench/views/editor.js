@@ -45,7 +45,9 @@ function render({ model, el }) {
   const type = (text) => document.execCommand("insertText", false, text);
 
   area.oninput = () => {
-    model.set("drafts", { ...model.get("drafts"), [file.name]: area.value });
+    const drafts = { ...model.get("drafts"), [file.name]: area.value };
+    if (area.value === file.original) delete drafts[file.name];
+    model.set("drafts", drafts);
     model.save_changes();
   };
   area.onscroll = () => (gutter.scrollTop = area.scrollTop);

@@ -21,7 +21,7 @@ from workbench.draw import Grid, Picture
 from workbench.draw.owners import OWNERS, owners_picture
 from workbench.draw.requests import Step, block_steps, step_picture, warp_steps
 from workbench.draw.sheet import WARP
-from workbench.draw.wording import counted
+from workbench.draw.wording import counted, times
 from workbench.emulator.run import Access, Run
 from workbench.runtime import CARDS
 from workbench.runtime.profiles import Profile, is_whole
@@ -325,7 +325,7 @@ def _header(run: Run) -> str:
 
     def size(dims: Sequence[int], noun: str) -> str:
         rank = max([1, *(axis + 1 for axis, extent in enumerate(dims) if extent != 1)])
-        return f"{'×'.join(map(str, dims[:rank]))} {noun}{'s' * (math.prod(dims) != 1)}"
+        return f"{times(dims[:rank])} {noun}{'s' * (math.prod(dims) != 1)}"
 
     return (
         f'<div class="wb-title"><b>{escape(launch.name)}</b> in {size(launch.grid, "block")} of '

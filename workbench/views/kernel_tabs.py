@@ -167,6 +167,8 @@ class EditTab(Tab):
 
     def _typed(self, change: Any) -> None:
         DRAFTS.update({name: text for name, text in change.new.items() if change.old.get(name) != text})
+        for restored in change.old.keys() - change.new.keys():
+            DRAFTS.pop(restored, None)
         self._mark_stale()
 
     def _mark_stale(self) -> None:
