@@ -94,7 +94,8 @@ struct Strip {
     // Words past the row's end become 0.
     __device__ void stage(Panel& panel) const {
         constexpr int COPIES = SLICE_BYTES / ROW_ALIGN;
-#pragma unroll(COPIES > 16 ? 16 : COPIES)
+        constexpr int AT_ONCE = __CUDA_ARCH__ >= 800 ? 16 : 8;  // plain copies need registers to pass through
+#pragma unroll(COPIES > AT_ONCE ? AT_ONCE : COPIES)
         for (int copy = 0; copy < COPIES; ++copy) {
             int own = lane * ROW_ALIGN, turn = copy * LANES * ROW_ALIGN;
             stage_chunk<ROW_ALIGN>(panel.bytes + padded(own) + padded(turn), start + own + turn,
