@@ -24,6 +24,7 @@ _HOMES = {
     "HazardError": "emulator",
     "Kernel": "runtime",
     "TensorMap": "runtime",
+    "tune": "tuning",
 }
 _SUBPACKAGES = ("course", "ops", "tuning", "views")
 

@@ -1,0 +1,74 @@
+"""A configuration as one .cu file that needs nothing of this package, with the CuPy lines that launch it."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from workbench.ops.plan import Step
+from workbench.runtime import headers
+from workbench.runtime.nvrtc import run_nvrtc
+from workbench.runtime.source_text import without_host_code
+from workbench.tuning.launcher import launcher
+from workbench.tuning.machine import Hardware
+from workbench.tuning.subject import Subject
+from workbench.tuning.trial import Trial, describe
+
+_DEFINITION = re.compile(r"-D ?([^=]+)(?:=(.*))?")
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*$', re.M)
+
+
+def standalone(subject: Subject, trial: Trial, hardware: Hardware, filename: str) -> str:
+    recipe = subject.recipe(trial.config)
+    if recipe.is_ptx:
+        raise ValueError(f"{subject.name} was made from PTX, so it has no CUDA source to export")
+    steps, source = recipe.launched, recipe.launched[0].source
+    assert source is not None
+    macros = list(map(_macros, steps))
+    shared = {name: value for name, value in macros[0].items() if all(m.get(name) == value for m in macros)}
+    flags = [flag for flag in source.options if not flag.startswith(("-D", "-I"))]
+    flags += [] if any(re.match(r"--?std\b", flag) for flag in flags) else ["-std=c++17"]
+    options = [(*flags, *(f"-D{n}={v}" for n, v in each.items() if n not in shared)) for each in macros]
+
+    defines = "".join(f"#define {name} {value}\n" for name, value in shared.items())
+    code = f"{defines}\n{_with_stand_ins(source.text, set())}"
+    if not _compiles(code, source.name, options[0], recipe.arch):
+        device_code = f"#include <{headers.IMPLICIT}>\n{without_host_code(source.text)}"
+        code = f"{defines}\n{_with_stand_ins(device_code, set())}"
+    about = [
+        f"{subject.name}, tuned: {describe(trial.config)}",
+        f"{trial.figure} on {hardware}",
+        *textwrap.wrap(f"It was verified on {subject.problem}", 105),
+        "",
+        "To launch it with CuPy:",
+        "",
+        *(f"    {line}" for line in launcher(subject, recipe, options, filename).splitlines()),
+    ]
+    return "".join(f"// {line}".rstrip() + "\n" for line in about) + "\n" + code
+
+
+def _macros(step: Step) -> Mapping[str, Any]:
+    assert step.source is not None
+    matches = filter(None, map(_DEFINITION.fullmatch, step.source.options))
+    return {match[1]: 1 if match[2] is None else match[2] for match in matches}
+
+
+def _with_stand_ins(text: str, pasted: set[str]) -> str:
+    """NVRTC has none of the host's headers, so the file brings what this package supplies for them."""
+
+    def paste(match: re.Match[str]) -> str:
+        name, supplied = match[1], headers.supplied_headers()
+        if name not in supplied:
+            return match[0]
+        body = "" if name in pasted else supplied[name].replace("#pragma once\n", "")
+        pasted.add(name)
+        body = _with_stand_ins(body, pasted)
+        if name.startswith("workbench/"):
+            return body
+        return f"#ifdef __CUDACC_RTC__\n{body}#else\n{match[0]}\n#endif"
+
+    return _INCLUDE.sub(paste, text)
+
+
+def _compiles(code: str, name: str, options: Sequence[str], arch: str) -> bool:
+    return run_nvrtc(code, "exported.cu", {}, [*options, f"-arch=compute_{arch[3:]}"], [name]).ok

@@ -1,0 +1,82 @@
+"""What is being tuned, as the tuner sees it: an op's case, or a user's kernel."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.ops.problem import Output
+from workbench.runtime.arrays import HostArray
+from workbench.runtime.cards import Card
+from workbench.runtime.files import digest
+from workbench.runtime.staging import as_bytes
+from workbench.tuning.trial import Config, Trial
+from workbench.tuning.workloads import Recipe, Workload
+
+
+class Unlaunchable(ValueError):
+    """No card would take this configuration's grid, block or arguments."""
+
+
+class Subject(ABC):
+    name: str
+    problem: str  # shapes, dtypes and parameters, in words
+    source_hash: str
+    configs: list[Config]  # all with the same keys; None where a parameter does not apply
+    inputs_sum: str  # a checksum of the inputs' values
+    answer_sum: str = ""  # and of the reference's, where the user gives that
+
+    @abstractmethod
+    def default(self) -> Config:
+        """What runs without tuning. An op's may lie outside a narrowed space."""
+
+    @abstractmethod
+    def recipe(self, config: Config) -> Recipe:
+        """Raises `Unlaunchable`."""
+
+    @abstractmethod
+    def workload(self) -> Workload: ...
+
+    @abstractmethod
+    def operands(self) -> Mapping[str, HostArray | Output]:
+        """The arrays that a caller supplies, in order."""
+
+    @abstractmethod
+    def bound_ms(self, card: Card) -> float: ...
+
+    @abstractmethod
+    def keep(self, winner: Trial) -> bool:
+        """Makes a measured winner what runs from now on, if there is such a thing."""
+
+    def launch_digest(self, config: Config) -> str:
+        try:
+            steps = self.recipe(config).steps
+        except Unlaunchable:
+            return "none"
+        shapes = [(s.grid, s.block, s.shared_bytes, s.launch.kernel, s.launch.macros) for s in steps]
+        return digest(shapes, [outline(step.launch.arguments) for step in steps])[:8]
+
+
+def outline(argument: Any) -> str:
+    """An argument in words that are the same in every process. Of an array, only the type and shape."""
+    if isinstance(argument, np.ndarray):
+        return f"{argument.dtype}{list(argument.shape)}"
+    if isinstance(argument, tuple | list):
+        return f"({', '.join(map(outline, argument))})"
+    return bytes(argument).hex() if hasattr(argument, "_fields_") else str(argument)
+
+
+def checksum(arrays: Iterable[HostArray]) -> str:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(as_bytes(np.ascontiguousarray(array)), total)
+    return f"{total:08x}"
+
+
+def listed(names: str | Sequence[Any] | int) -> list[Any]:
+    """`"a, b"`, `["a", "b"]` or one alone."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return [names] if isinstance(names, int) else list(names)

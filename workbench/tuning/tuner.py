@@ -1,0 +1,362 @@
+"""A tuning run that can be started, stopped and resumed, and that loses no finished trial.
+
+tuner = Tuner(wb.ops.gather.case(a, window), budget=40, log="gather.jsonl", on_trial=print)
+tuner.start()       # returns at once
+tuner.result.best   # at any time, from any thread
+tuner.stop()        # start() then carries on from the log
+"""
+
+import copy
+import dataclasses
+import datetime
+import math
+import numbers
+import os
+import pickle
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from pathlib import Path
+from typing import Any
+
+from workbench.ops import Case, Op
+from workbench.runtime import timing
+from workbench.runtime.devices import Device, DeviceChoice
+from workbench.runtime.files import digest
+from workbench.runtime.worker import TIME_LIMIT
+from workbench.tuning.configs import applying
+from workbench.tuning.estimate import roofline_card
+from workbench.tuning.kernel_subject import KernelOptions, KernelSubject
+from workbench.tuning.log import Log
+from workbench.tuning.machine import Hardware, Order, local_devices
+from workbench.tuning.op_subject import OpSubject, case_of, find_op
+from workbench.tuning.pools import POLL_SECONDS, ExecutorPool, LocalPool, Pool, hardware_here
+from workbench.tuning.result import NoWinner, Result
+from workbench.tuning.search import Search
+from workbench.tuning.standings import Standings
+from workbench.tuning.subject import Subject, Unlaunchable
+from workbench.tuning.trial import Config, Trial, identity
+
+BUDGET = 100
+_MOST_WORKERS = 256
+
+
+class Tuner:
+    """Takes what `tune` takes. Bad input is refused here; nothing is run or written until `start`.
+
+    `on_trial(trial)` is called once the trial is in the log, and `on_finish(result)` when a run ends for any
+    reason. Both are called on the run's own thread.
+    """
+
+    def __init__(
+        self,
+        subject: Any,
+        space: Any = None,
+        args: Any = None,
+        *,
+        restrictions: Any = None,
+        budget: int = BUDGET,
+        log: str | os.PathLike[str] | None = None,
+        device: DeviceChoice = None,
+        executor: Executor | None = None,
+        workers: int | None = None,
+        seed: int = 0,
+        time_limit: float = TIME_LIMIT,
+        samples: int = timing.SAMPLES,
+        on_trial: Callable[[Trial], object] | None = None,
+        on_finish: Callable[[Result], object] | None = None,
+        **options: Any,
+    ) -> None:
+        self.budget, self._samples = _count("budget", budget, 0), _count("samples", samples, 1)
+        self._width = None if workers is None else _count("workers", workers, 1, _MOST_WORKERS)
+        if not isinstance(time_limit, numbers.Real) or not 0 < float(time_limit) <= 86400:
+            raise ValueError(f"time_limit must be above 0 and at most 86,400 seconds, not {time_limit!r}")
+        self._time_limit, self.on_trial, self.on_finish = float(time_limit), on_trial, on_finish
+        unnamed = Path(tempfile.gettempdir(), f"workbench-tune-{uuid.uuid4().hex[:12]}.jsonl")
+        self._log = Log(unnamed if log is None else log)
+        records = self._log.read()
+
+        self._executor, self._choice = _as_executor(executor), device
+        if self._executor is None:
+            arrays = subject.inputs.values() if isinstance(subject, Case) else args
+            self._cards = local_devices(device, list(arrays) if isinstance(arrays, Sequence) else [])
+            self.hardware = Hardware.of(self._cards[0])
+        else:
+            self.hardware = self._executor.submit(hardware_here, device).result()
+        self.subject = _subject_of(subject, space, args, restrictions, options, self.hardware.device)
+        self.key = digest(
+            self.subject.name, self.subject.source_hash, self.subject.problem, str(self.hardware)
+        )
+        configs = self.subject.configs
+        self._unasked, self._blank = Search(configs, seed), dict.fromkeys(configs[0])
+        self.error: BaseException | None = None
+        self._guard = threading.RLock()  # of the standings
+        self._stopping, self._idle = threading.Event(), threading.Event()
+        self._idle.set()
+        self._load(records)
+
+    @property
+    def size(self) -> int:
+        """How many configurations the space has."""
+        return len(self._unasked)
+
+    @property
+    def parameters(self) -> dict[str, list[Any]]:
+        """Each parameter's values, in the space's order."""
+        configs = self.subject.configs
+        found = {name: dict.fromkeys(config[name] for config in configs) for name in self._blank}
+        return {name: [value for value in values if value is not None] for name, values in found.items()}
+
+    @property
+    def total(self) -> int:
+        """How many trials there will be at the end."""
+        with self._guard:
+            done, untried = len(self._standings.trials), self.size - len(self._standings.eligible())
+        return max(done, min(self.budget, done + untried))
+
+    @property
+    def running(self) -> bool:
+        return not self._idle.is_set()
+
+    @property
+    def result(self) -> Result:
+        card = roofline_card(self.hardware.device)
+        with self._guard:
+            standings = self._standings
+            final = standings.final()
+            return Result(
+                self.subject,
+                self.hardware,
+                self._log.path,
+                trials=tuple(standings.trials.values()),
+                best=standings.best(),
+                default=standings.default(),
+                finalists=tuple(final or ()),
+                finished=final is not None and len(standings.trials) >= self.total,
+                kept=self._kept,
+                bound_ms=self.subject.bound_ms(card) if card else None,
+                bound_card=card.name if card else None,
+            )
+
+    def start(self, budget: int | None = None) -> None:
+        """Starts or resumes in the background, perhaps with a new budget. Raises `LogInUse`."""
+        with self._guard:
+            if self.running:
+                raise RuntimeError("the run is going already; stop() it first")
+            self.budget = self.budget if budget is None else _count("budget", budget, 0)
+            self._log.open()
+            self.error = None
+            self._stopping.clear()
+            self._idle.clear()
+            self._thread = threading.Thread(target=self._work, name="workbench-tuner", daemon=True)
+            self._thread.start()
+
+    def stop(self, wait: bool = True) -> None:
+        """Abandons the trials in flight, which a later run repeats. Finished ones are in the log."""
+        self._stopping.set()
+        if wait and self.running and threading.current_thread() is not self._thread:
+            self._idle.wait()
+
+    def wait(self, timeout: float | None = None) -> Result:
+        """Waits for the run to end, and raises what ended it, if anything did."""
+        if not self._idle.wait(timeout):
+            raise TimeoutError(f"the run is still going after {timeout:g} s")
+        if self.error:
+            raise self.error
+        return self.result
+
+    def run(self) -> Result:
+        """Starts and waits. Ctrl-C stops the run, and is raised again."""
+        try:
+            self.start()
+            return self.wait()
+        except KeyboardInterrupt as interrupt:
+            self.stop()
+            interrupt.add_note(f"The finished trials are kept. To resume, pass log={str(self._log.path)!r}")
+            raise
+
+    def _in_space(self, config: Config) -> bool:
+        return {**self._blank, **config} in self._unasked
+
+    def _load(self, records: Sequence[Mapping[str, Any]]) -> None:
+        standings = Standings(self.subject, self._in_space)
+        standings.load(record for record in records if record.get("key") == self.key)
+        with self._guard:
+            self._standings, self._kept = standings, False
+
+    def _work(self) -> None:
+        try:
+            self._load(self._log.read())  # another run may have added to it
+            if not self.result.finished:
+                self._spend_budget()
+            self._keep_winner()
+        except BaseException as error:
+            self.error = error
+        self._log.close()
+        try:
+            if self.on_finish:
+                self.on_finish(self.result)
+        finally:
+            self._idle.set()
+
+    def _spend_budget(self) -> None:
+        subject, hardware = self.subject, self.hardware
+        workload = pickle.dumps(subject.workload(), pickle.HIGHEST_PROTOCOL)
+        order = Order(uuid.uuid4().hex, workload, hardware, self._time_limit, self._samples)
+        self._write(
+            started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            problem=subject.problem,
+            source=subject.source_hash,
+            arch=hardware.arch,
+            compiler=hardware.compiler,
+        )
+        pool = (
+            LocalPool(self._cards, self._width)
+            if self._executor is None
+            else ExecutorPool(self._executor, self._choice, self._width)
+        )
+        try:
+            self._search(pool, order)
+            while not self._stopping.is_set() and self._standings.final() is None:
+                self._run_final(pool, order)
+        finally:
+            pool.close()
+
+    def _search(self, pool: Pool, order: Order) -> None:
+        search, standings = copy.deepcopy(self._unasked), self._standings
+        for trial in standings.eligible():
+            search.tell({**self._blank, **trial.config}, trial.ms)
+        default = self.subject.default()
+        first = [default] if self._in_space(default) and identity(default) not in standings.trials else []
+        for config in first:  # so that the search does not propose it too
+            search.tell({**self._blank, **config}, None)
+        flying: set[Future[list[Trial]]] = set()
+        try:
+            while not self._stopping.is_set():
+                if len(flying) < min(pool.width, self.budget - len(standings.trials)) and (
+                    asked := first.pop() if first else search.ask()
+                ):
+                    flying.add(self._submit(pool, order, applying(asked)))
+                elif not flying:
+                    return
+                else:
+                    wait(flying, POLL_SECONDS, FIRST_COMPLETED)
+                for trial in self._collect(flying):
+                    search.tell({**self._blank, **trial.config}, trial.ms)
+                    if self.on_trial:
+                        self.on_trial(trial)
+                for future in flying:
+                    if future.done():
+                        future.result()  # raises what is no fault of a configuration
+        finally:
+            self._collect(flying)
+
+    def _submit(self, pool: Pool, order: Order, config: Config) -> Future[list[Trial]]:
+        try:
+            return pool.submit("trial", order, self.subject.recipe(config))
+        except Unlaunchable as reason:
+            refused: Future[list[Trial]] = Future()
+            refused.set_result([Trial(config, "unlaunchable", cause=str(reason))])
+            return refused
+
+    def _collect(self, flying: set[Future[list[Trial]]]) -> list[Trial]:
+        """Logs the finished trials, and takes them out of `flying`."""
+        trials = []
+        for future in [each for each in flying if each.done() and not each.exception()]:
+            flying.remove(future)
+            trials.append(trial := self._stamped(future.result()[0]))
+            self._write(**trial.to_record())
+            with self._guard:
+                self._standings.add(trial)
+        return trials
+
+    def _run_final(self, pool: Pool, order: Order) -> None:
+        future = pool.submit("final", order, *map(self.subject.recipe, self._standings.finalists()))
+        while not wait([future], POLL_SECONDS).done:
+            if self._stopping.is_set():
+                return
+        trials = list(map(self._stamped, future.result()))
+        self._write(finalists=[trial.to_record() for trial in trials])
+        with self._guard:
+            self._standings.add_final(trials)
+
+    def _keep_winner(self) -> None:
+        result = self.result
+        if result.finished and (best := result.best) and best.ms is not None:
+            default = result.default
+            # In a narrowed space, the best may be no better than what the op runs already.
+            beats = not default or not default.ok or (best.ms < (default.ms or 0) and not best.ties(default))
+            self._kept = (beats or best == default) and self.subject.keep(best)
+
+    def _stamped(self, trial: Trial) -> Trial:
+        launch = self.subject.launch_digest(trial.config)
+        return dataclasses.replace(trial, launch=launch, data=self._standings.data)
+
+    def _write(self, **record: Any) -> None:
+        self._log.append(
+            {**record, "subject": self.subject.name, "card": self.hardware.card, "key": self.key}
+        )
+
+
+def tune(subject: Any, space: Any = None, args: Any = None, **options: Any) -> Result:
+    """Finds the fastest right configuration of an op or a kernel, verifying each in a worker process.
+
+        best = wb.tune(wb.ops.gather, args=(a, window), budget=40, log="gather.jsonl")
+        best = wb.tune(kernel, {"THREADS": [64, 128, 256]}, (x, y, n), reference=lambda x, y, n: 2 * x,
+                       grid=lambda c: -(-n // c["THREADS"]), block=lambda c: c["THREADS"])
+        best.config, best.ms, best.estimate, best.trials, best.export("winner.cu")
+
+    For both: restrictions, budget, log, device, executor, workers, seed, time_limit, samples, on_trial.
+    For an op: variants, kwargs, size.
+    For a kernel: reference, grid, block, shared_mem, default, tolerance, in_place, variables, name,
+    options, flops.
+
+    Raises `NoWinner` if every trial fails.
+    """
+    result = Tuner(subject, space, args, **options).run()
+    if result.best is None:
+        raise NoWinner(result)
+    return result
+
+
+def _subject_of(
+    given: Any, space: Any, args: Any, restrictions: Any, options: dict[str, Any], device: Device
+) -> Subject:
+    if isinstance(given, str) and given.strip().replace("-", "_").isidentifier():
+        given = find_op(given)
+    if not isinstance(given, Op | Case):
+        _only(options, [field.name for field in dataclasses.fields(KernelOptions)], "a kernel")
+        return KernelSubject(given, space, args, restrictions, KernelOptions(**options), device)
+    _only(options, ["variants"] if isinstance(given, Case) else ["variants", "kwargs", "size"], "an op")
+    if isinstance(given, Op):
+        if args is None and isinstance(space, tuple) and space and not isinstance(space[0], Mapping):
+            space, args = None, space
+        given = case_of(given, args, options.get("kwargs"), options.get("size"), device)
+    elif args is not None:
+        raise TypeError("a case holds its arguments already; leave args out")
+    return OpSubject(given, device, space, options.get("variants"), restrictions)
+
+
+def _only(options: Mapping[str, Any], known: Sequence[str], kind: str) -> None:
+    for name in options:
+        if name not in known:
+            raise TypeError(f"tuning {kind} takes no option {name!r}; its own are {', '.join(known)}")
+
+
+def _as_executor(executor: Any) -> Executor | None:
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor(pure=False)
+    if not isinstance(executor, Executor | None):
+        raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}")
+    return executor
+
+
+def _count(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= int(value) <= most:
+        allowed = f"from {least} to {most}" if most < math.inf else f"at least {least}"
+        raise ValueError(f"{name} must be {allowed}, not {value}")
+    return int(value)
