@@ -49,6 +49,19 @@ TWINS = {
     ),
     "writes of one value": ("race", "*out = «7|t / 64»;"),
     "the same increment by all": ("race", "«atomicAdd(flags, 1)|*flags += 1»;"),
+    "the guess before a compare-and-swap": (
+        "race",
+        "int old = *flags, guess; «do { guess = old; old = atomicCAS(flags, guess, guess + t); } while (old != guess);|atomicExch(flags, old + t);»",
+    ),
+    "warp barriers in a loop": (
+        "race",
+        "volatile int* v = s; v[t] = in[t]; for (int i = 0; i < 9; i++) { __syncwarp(); int x = v[t ^ «1|(i == 7 ? 32 : 1)»]; __syncwarp(); v[t] = x + i; }",
+    ),
+    "one missing warp barrier in a loop": (
+        "race",
+        "volatile int* v = s; v[t] = in[t]; for (int i = 0; i < 9; i++) { __syncwarp(); int x = v[t ^ 1]; «|if (i != 7)» __syncwarp(); v[t] = x + i; }",
+    ),
+    "a barrier's count": ("barrier", 'asm volatile("bar.sync 1, «128|160»;");'),
     "neighbouring bytes": ("race", "((char*)out)[128 * b + t / «1|2»] = t;"),
     "a wide store over a narrow load": (
         "race",

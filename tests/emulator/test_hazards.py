@@ -49,6 +49,21 @@ def test_a_report_names_lines_threads_the_element_and_a_cure():
         assert text in str(error)
 
 
+def test_a_structs_padding_is_no_result():
+    source = """struct __align__(16) Pair { double value; int where; };
+    __global__ void swap(Pair* out) {
+        __shared__ Pair s[16];
+        s[threadIdx.x].value = 0.5, s[threadIdx.x].where = threadIdx.x;
+        __syncthreads();
+        ((uint4*)out)[threadIdx.x] = ((uint4*)s)[15 - threadIdx.x];
+    }"""
+    run = emulate(
+        source, 1, 16, out := np.zeros(16, np.dtype([("value", "f8"), ("where", "i4")], align=True))
+    )
+    equal(out["where"], np.arange(16)[::-1])
+    assert run.arrays["s"].shape == (16,)
+
+
 def test_checks_can_be_turned_off():
     emulate(RACY, 1, (8, 4), x := floats(4, 8), out := poisoned((4, 8)), check=False)
     equal(out, x[::-1])

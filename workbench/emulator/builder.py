@@ -52,7 +52,7 @@ class _Builder:
         self.program, self.function = program, function
         self.body = function.body or []
         self.labelled = {item: Block() for item in self.body if isinstance(item, Label)}
-        self.accumulators = Accumulators(function.instructions)
+        self.accumulators = Accumulators(function)
         self.block = Block()
 
     def build(self) -> list[Block]:

@@ -80,11 +80,13 @@ def declared_layout(variable: Variable, size: int, source: str) -> tuple[tuple[i
         dtype = np.dtype(f"u{dtype.itemsize if dtype else 4}")
     if variable.type != "b8":
         dtype = dtype or TYPES[variable.type]
+    extents = [_extent(each, source) for each in re.findall(r"\[([^\]]*)\]", found[2])] if found else []
+    known = tuple(extent for extent in extents if extent)
     if dtype is None or "*" in words or size % dtype.itemsize:
+        if known and len(known) == len(extents) and size > prod(known) and size % prod(known) == 0:
+            return known, np.dtype(f"V{size // prod(known)}")
         return (size,), UNTYPED
-    count = size // dtype.itemsize
-    extents = [_extent(each, source) for each in re.findall(r"\[([^\]]*)\]", found[2])[1:]] if found else []
-    inner = tuple(extent for extent in extents if extent)
-    if len(inner) < len(extents) or count % prod(inner):
+    count, inner = size // dtype.itemsize, tuple(extent for extent in extents[1:] if extent)
+    if len(inner) < len(extents) - 1 or count % prod(inner):
         return (count,), dtype
     return (count // prod(inner), *inner), dtype

@@ -150,8 +150,10 @@ class Decoder:
             raise self.malformed(f"{register.name} cannot hold a value of type {dtype}")
         if register.name in _CLOCKS:
             return lambda group: _read_clock(group, dtype)
+        if register.name.startswith("%envreg"):
+            raise self.unsupported("cooperative launches, which a grid's sync() needs,")
         if register.special and register.name not in SPECIAL_REGISTERS:
-            raise self.unsupported(f"the register {register.name}, which is not declared,")
+            raise self.unsupported(f"the special register {register.name}")
         self.reads.append(register)
         if register.dtype.itemsize > dtype.itemsize:
             wide, narrow = UNSIGNED[register.dtype.itemsize], UNSIGNED[dtype.itemsize]

@@ -2,13 +2,14 @@
 
 from math import prod
 
-from workbench.emulator.errors import Dim3
+from workbench.emulator.errors import Dim3, PtxError
 from workbench.emulator.ptx.syntax import Function
 
 MAX_THREADS_PER_BLOCK = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_STATIC_SHARED_BYTES = 48 * 1024
+MAX_CONSTANT_BYTES = 64 * 1024
 MAX_LOCAL_BYTES = 512 * 1024
 # Shared memory for one block, in KiB, from each architecture on.
 _SHARED_KIB = {0: 48, 70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 90: 227, 120: 99}
@@ -54,3 +55,9 @@ def check_shared(architecture: int, static: int, dynamic: int) -> None:
             f"the launch asks for {static + dynamic:,} bytes of shared memory for each block; "
             f"sm_{architecture} has {max_shared_bytes(architecture):,}"
         )
+
+
+def check_storage(local: int, constant: int) -> None:
+    for space, size, limit in (("local", local, MAX_LOCAL_BYTES), ("constant", constant, MAX_CONSTANT_BYTES)):
+        if size > limit:
+            raise PtxError(f"the kernel needs {size:,} bytes of {space} memory; a GPU has {limit:,}")

@@ -20,15 +20,12 @@ from workbench.emulator.ptx.syntax import (
     Array,
     DType,
     Function,
-    Operand,
     Register,
-    leaves,
 )
 from workbench.emulator.run import Launched, Run
 from workbench.emulator.source_map import SourceMap
 from workbench.emulator.variables import Variables
 
-MAX_STEPS = 10_000_000
 TRACED_THREADS = 1 << 16
 _HARMLESS_DIRECTIVES = (".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".pragma")
 
@@ -68,7 +65,6 @@ class Program:
         self.blocks: dict[Function, list[Block]] = {}
         self.read_then_written: set[int] = set()  # bases of the global arrays whose reads must be logged
         self._hidden: dict[tuple[Function, str], Register] = {}
-        self._registers_read: dict[Function, set[Operand]] = {}
         self._undecoded = [(self.entry, 0)]
         for function, caller_line in self._undecoded:
             self.source_map.assign_lines(function, caller_line)
@@ -77,10 +73,8 @@ class Program:
         self.local_bytes = sum(
             round_up(each.size, 32) for function in self.blocks for each in function.variables
         )
-        if self.local_bytes > limits.MAX_LOCAL_BYTES:
-            raise PtxError(
-                f"a thread needs {self.local_bytes:,} local bytes; a GPU has {limits.MAX_LOCAL_BYTES:,}"
-            )
+        constant_bytes = sum(each.size for each in self.module.variables if each.space == "const")
+        limits.check_storage(self.local_bytes, constant_bytes)
         loops = [block.turns for blocks in self.blocks.values() for block in blocks if block.turns]
         self.may_wait_for_blocks = any(loop.polls for loop in loops) and not self.reads_through_async_proxy
 
@@ -129,7 +123,7 @@ class Program:
     def _shape(self, grid: Dim3, block: Dim3, shared_mem: int, max_steps: int | None) -> Shape:
         limits.check_shape(self.entry, grid, block)
         limits.check_shared(self.module.architecture, self.static_shared_bytes, shared_mem)
-        return Shape(grid, block, shared_mem, MAX_STEPS if max_steps is None else max_steps)
+        return Shape(grid, block, shared_mem, max_steps)
 
     def _run(
         self, shape: Shape, arguments: Sequence[Argument], check: bool, launched: Launched | None
@@ -175,12 +169,3 @@ class Program:
         if (function, name) not in self._hidden:
             self._hidden[function, name] = function.new_register(name, dtype)
         return self._hidden[function, name]
-
-    def registers_read(self, function: Function) -> set[Operand]:
-        """Every register that is used other than as the result of an atomic."""
-        if function not in self._registers_read:
-            operands = [each.operands[each.opcode.startswith("atom.") :] for each in function.instructions]
-            self._registers_read[function] = {
-                leaf for each in operands for leaf in leaves(each) if isinstance(leaf, Register)
-            }
-        return self._registers_read[function]

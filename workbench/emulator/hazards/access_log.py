@@ -143,8 +143,8 @@ class AccessLog:
             starts = np.cumsum([0, *(record.threads.count for record in bundle.records)])[:-1]
             survivors = np.add.reduceat(keep, starts, dtype=np.intp).tolist()
             for record, start, count in zip(bundle.records, starts.tolist(), survivors, strict=True):
-                if count:
-                    record.order = Order(*record.order[:3])  # a checked record needs no more of it
+                if count:  # being checked, it no longer needs to know what came before it
+                    record.order = record.order._replace(warp_time=None, lane_time=None, knows=None)
                     whole = record.threads.count
                     kept.append(record if count == whole else record.select(keep[start : start + whole]))
         self._keep(sorted(kept, key=lambda record: record.time))

@@ -91,6 +91,7 @@ class Order(NamedTuple):
     warp_time: Array | None = None
     lane_time: Array | None = None  # [thread, lane of its warp]
     knows: Array | None = None
+    warp_epoch: int = 0  # how many times every warp has passed a __syncwarp together
 
     def precedes(self, history: History, agents: Array, times: Array, ids: Array) -> Array:
         """Whether what other `agents` did at `times` is ordered before the present of threads `ids`."""
@@ -144,18 +145,25 @@ class Ordering:
         block_time[blocks] = self.history.tick()
         knows = self._pooled(order.stride, blocks)
         self.order = Order(
-            order.first_thread, order.stride, block_time, order.warp_time, order.lane_time, knows
+            order.first_thread,
+            order.stride,
+            block_time,
+            order.warp_time,
+            order.lane_time,
+            knows,
+            order.warp_epoch,
         )
 
-    def sync_warps(self, threads: Threads) -> None:
+    def sync_warps(self, threads: Threads, everyone: bool = False) -> None:
         before = self.order.warp_time
         warp_time = np.zeros(self.slots // WARP, np.int64) if before is None else before.copy()
         warp_time[threads.warps] = self.history.tick()
-        self.order = self.order._replace(warp_time=warp_time, knows=self._pooled(WARP, threads.warps))
+        knows, epoch = self._pooled(WARP, threads.warps), self.order.warp_epoch + everyone
+        self.order = self.order._replace(warp_time=warp_time, knows=knows, warp_epoch=epoch)
 
-    def sync_lanes(self, threads: Threads, masks: Array) -> None:
+    def sync_lanes(self, threads: Threads, masks: Array, everyone: bool) -> None:
         if (masks == FULL_MASK).all():
-            return self.sync_warps(threads)
+            return self.sync_warps(threads, everyone)
         order, now = self.order, self.history.tick()
         lanes = np.arange(WARP)
         lane_time = (
@@ -179,6 +187,8 @@ class Ordering:
 
     def acquire(self, ids: Array, numbers: Array) -> None:
         before = self.order.knows
+        if not numbers.any() or (before is not None and (before[ids] == numbers).all()):
+            return
         knows = np.zeros(self.slots, np.int32) if before is None else before.copy()
         pairs, places = np.unique(knows[ids].astype(np.int64) << 32 | numbers, return_inverse=True)
         joined = [self.history.join((pair >> 32, pair & FULL_MASK)) for pair in pairs.tolist()]

@@ -6,6 +6,7 @@ such pairs are ordered, so are the rest.
 """
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from workbench.emulator.machine.threads import partition, spread
 from workbench.emulator.ptx.syntax import U64, UNSIGNED, Array
 
 _STRONG_OWNER = -1
+_CELLS_PER_ENTRY = 32  # clearing this many cells costs less than sorting one entry
 _CONFLICTS = (
     (Kind.READ, Kind.WRITE),
     (Kind.STRONG_READ, Kind.WRITE),
@@ -37,21 +39,35 @@ def find_race(log: AccessLog, history: History) -> Race | None:
     if not records or records[-1].checked:
         return None
     race = None
-    kinds = {record.kind for record in records}
-    if Kind.WRITE in kinds or kinds >= {Kind.READ, Kind.STRONG_WRITE}:
+    if _may_conflict(records):
         grain = min(record.width for record in records)
-        bundled = bundles(records)
-        if (contested := _contested_cells(bundled, grain, log.size)) is not None:
-            race = _Entries(bundled, grain, contested).find_race(history)
+        bundled, cells = bundles(records), log.size // grain + 1
+        epochs = records[-1].order.warp_epoch - records[0].order.warp_epoch
+        by_warp = epochs > 0 and epochs * cells < _CELLS_PER_ENTRY * log.weight
+        contested = _contested_cells(bundled, grain, cells, by_warp)
+        if by_warp:  # what stays within one warp can race only between two of its __syncwarps
+            for _, epoch in groupby(records, lambda record: record.order.warp_epoch):
+                if _may_conflict(together := list(epoch)):
+                    contested += _contested_cells(bundles(together), grain, cells, by_warp=False)
+        if contested:
+            flags = np.zeros(cells, np.bool_)
+            flags[np.concatenate(contested)] = True
+            race = _Entries(bundled, grain, flags).find_race(history)
     for record in records:
         record.checked = True
     return race
 
 
-def _contested_cells(bundled: list[Bundle], grain: int, size: int) -> Array | None:
+def _may_conflict(records: list[Record]) -> bool:
+    kinds = {record.kind for record in records}
+    return Kind.WRITE in kinds or kinds >= {Kind.READ, Kind.STRONG_WRITE}
+
+
+def _contested_cells(bundled: list[Bundle], grain: int, count: int, by_warp: bool) -> list[Array]:
+    """The cells that one thread, or one warp, writes and another touches."""
     if len(bundled) == 1 and not np.count_nonzero(bundled[0].index[1:] <= bundled[0].index[:-1]):
-        return None
-    owner = np.zeros(size // grain + 1, np.int32)
+        return []
+    owner = np.zeros(count, np.int32)
     claims = []
     unused_name = _STRONG_OWNER - 1
     for bundle in bundled:
@@ -62,19 +78,17 @@ def _contested_cells(bundled: list[Bundle], grain: int, size: int) -> Array | No
         elif bundle.kind in (Kind.STRONG_READ, Kind.STRONG_WRITE):
             names = np.array([_STRONG_OWNER], np.int32)
         else:
-            names = bundle.agents
+            names = bundle.agents + 31 >> 5 if by_warp else bundle.agents
         if bundle.kind >= Kind.STRONG_WRITE:
             for part in cells:
                 owner[part] = names
         claims.append((cells, names))
-    contested = None
+    contested = []
     for cells, names in claims:
         found = owner.take(cells)
         foreign = np.logical_and(found != names, found)
         if np.count_nonzero(foreign):
-            if contested is None:
-                contested = np.zeros(len(owner), np.bool_)
-            contested[cells[foreign]] = True
+            contested.append(cells[foreign])
     return contested
 
 

@@ -44,8 +44,9 @@ def access_witness(
     name, info = launch.program.storage.describe(region)
     itemsize = width if info.dtype is UNTYPED else info.dtype.itemsize
     index: tuple[int, ...] = (int(offset) // itemsize,)
-    if len(info.shape) > 1 and 0 <= index[0] < prod(info.shape):
-        index = tuple(int(each) for each in np.unravel_index(index[0], info.shape))
+    if len(info.shape) > 1 and all(info.shape):  # only the first index can be out of range
+        first, rest = divmod(index[0], prod(info.shape[1:]))
+        index = (first, *map(int, np.unravel_index(rest, info.shape[1:])))
     block, thread = _who(launch, agent)
     return Witness(instruction.line, action, block, thread, name, region.space, int(offset), width, index)
 
@@ -92,7 +93,14 @@ def race_hazard(launch: "Launch", region: Region, race: Race) -> HazardError:
         headline = f"{element(second)} is touched while an asynchronous operation on it may still be running"
         cure = "Wait for it first, with its wait_group or its mbarrier. A barrier alone does not wait."
         return hazard(launch, "async", headline, [first, second], cure)
-    if first.block != second.block:
+    if {race.earlier[0].kind, race.later[0].kind} == {Kind.READ, Kind.STRONG_WRITE}:
+        cure = "Put a barrier after the atomics. If any recent value will do, read it as volatile."
+    elif launch.program.may_wait_for_blocks:
+        cure = (
+            "If a flag or a lock is meant to order them, run __threadfence() between the access and "
+            "the atomic that raises or frees it.\n  Otherwise use a barrier, or an atomic such as atomicAdd."
+        )
+    elif first.block != second.block:
         cure = (
             "Blocks run in any order. Use an atomic such as atomicAdd, or give each block its own elements."
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.emulator.errors import HazardError, Witness
 from workbench.emulator.hazards.reports import element, hazard
-from workbench.emulator.ptx.syntax import Array, Instruction
+from workbench.emulator.ptx.syntax import Array, DType, Instruction
 
 if TYPE_CHECKING:
     from workbench.emulator.machine.launch import Launch
@@ -38,6 +38,16 @@ class UnwrittenReads:
             elements[span.index] = elements[span.index] & ~(flags * 0xFF) | flags * garbage
 
 
+def _value_bytes(dtype: DType) -> list[int]:
+    """The bytes of an element that are not a struct's padding, which a copy carries along unwritten."""
+    if dtype.fields:
+        return [field[1] + byte for field in dtype.fields.values() for byte in _value_bytes(field[0])]
+    if dtype.subdtype:
+        starts = range(0, dtype.itemsize, dtype.base.itemsize)
+        return [start + byte for start in starts for byte in _value_bytes(dtype.base)]
+    return list(range(dtype.itemsize))
+
+
 def check_unwritten(launch: "Launch", run_again: Callable[[UnwrittenReads], "Launch"]) -> None:
     if launch.unwritten is None or not launch.unwritten.found:
         return
@@ -50,8 +60,11 @@ def check_unwritten(launch: "Launch", run_again: Callable[[UnwrittenReads], "Lau
         regions = {region.base: region for region in launch.memory.regions}
         for region in other.memory.regions:
             ours = regions.get(region.base)
-            if ours and (region.is_copy or ours.is_copy) and not np.array_equal(region.data, ours.data):
-                return f"reaches {launch.program.storage.describe(ours)[0]}"
+            if ours and (region.is_copy or ours.is_copy):
+                name, info = launch.program.storage.describe(ours)
+                differs = (region.data != ours.data).reshape(-1, info.dtype.itemsize)
+                if differs[:, _value_bytes(info.dtype)].any():
+                    return f"reaches {name}"
         return "reaches what printf prints" if other.output != launch.output else None
 
     for garbage in _GARBAGE:

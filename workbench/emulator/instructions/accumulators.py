@@ -9,7 +9,8 @@ from workbench.emulator.hazards.reports import hazard, witness
 from workbench.emulator.instructions.wgmma import hidden
 from workbench.emulator.machine.flow import Step
 from workbench.emulator.machine.groups import Group
-from workbench.emulator.ptx.syntax import U32, Bundle, Immediate, Instruction, Operand, Register
+from workbench.emulator.ptx.dataflow import copied, with_copies
+from workbench.emulator.ptx.syntax import U32, Bundle, Function, Immediate, Instruction, Operand, Register
 
 
 def _registers(operands: list[Operand]) -> list[Register]:
@@ -17,25 +18,15 @@ def _registers(operands: list[Operand]) -> list[Register]:
     return [item for item in items if isinstance(item, Register)]
 
 
-def _copied(instruction: Instruction) -> tuple[Register, Register] | None:
-    if instruction.opcode.startswith("mov.") and len(instruction.operands) == 2 and instruction.guard is None:
-        target, source = instruction.operands
-        if isinstance(target, Register) and isinstance(source, Register):
-            return target, source
-    return None
-
-
 def _is_product(instruction: Instruction) -> bool:
     return instruction.opcode.startswith("wgmma.mma_async")
 
 
 class Accumulators:
-    def __init__(self, instructions: list[Instruction]) -> None:
-        self.products = [each for each in instructions if _is_product(each)]
-        self.watched = {register for each in self.products for register in _registers(each.operands[:1])}
-        copies = [pair for each in instructions if (pair := _copied(each))] if self.products else []
-        while found := {target for target, source in copies if source in self.watched} - self.watched:
-            self.watched |= found
+    def __init__(self, function: Function) -> None:
+        self.products = [each for each in function.instructions if _is_product(each)]
+        held = {register for each in self.products for register in _registers(each.operands[:1])}
+        self.watched = with_copies(function, held)
 
     def check_before(self, original: Decoder) -> Step | None:
         """A step that keeps the stamps up to date for `original`'s instruction, and checks them."""
@@ -51,7 +42,7 @@ class Accumulators:
         def stamp(register: Register) -> Register:
             return hidden(decoder, f"stamp {register.bit.bit_length()}")
 
-        is_product, copy = _is_product(instruction), _copied(instruction)
+        is_product, copy = _is_product(instruction), copied(instruction)
         origin = (
             hidden(decoder, "committed") if is_product else stamp(copy[1]) if copy and read else Immediate(0)
         )

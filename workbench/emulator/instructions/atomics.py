@@ -13,6 +13,7 @@ from workbench.emulator.instructions.loads import element_and_count
 from workbench.emulator.machine.flow import Action
 from workbench.emulator.machine.groups import Group
 from workbench.emulator.machine.threads import pick, spread
+from workbench.emulator.ptx.dataflow import registers_read
 from workbench.emulator.ptx.syntax import TYPES, UNSIGNED, Array, DType
 
 Update = Callable[..., Any]
@@ -51,7 +52,7 @@ def atomic(decoder: Decoder) -> Action:
     port, read_address = decoder.address(address, Kind.STRONG_WRITE, space, dtype, count)
     readers = [[decoder.source(item, dtype) for item in decoder.items(source, count)] for source in sources]
     writers = [decoder.target(item, dtype) for item in decoder.items(operands[0], count)] if returns else []
-    wanted = any(register in decoder.program.registers_read(decoder.function) for register in decoder.writes)
+    wanted = not registers_read(decoder.function).isdisjoint(decoder.writes)
     releases = semantics in ("release", "acq_rel")
     decoder.program.has_fences |= releases
     decoder.polls, decoder.cost = wanted, 16

@@ -132,9 +132,9 @@ def barrier(decoder: Decoder) -> None:
             return None
         state = batch.state(_Barriers)
         numbers, counts = read_number(group), read_count(group)
-        if (numbers >= _BARRIER_IDS).any() or (counts % WARP).any():
+        if (numbers >= _BARRIER_IDS).any() or (counts % WARP).any() or (counts > batch.stride).any():
             seen = witness(batch, instruction, threads.ids[0], "waits here")
-            cure = f"Ids run from 0 to {_BARRIER_IDS - 1}, and a thread count is a multiple of {WARP}."
+            cure = f"Ids are below {_BARRIER_IDS}. A count is a multiple of {WARP}, up to the block's size."
             raise hazard(batch.launch, "barrier", "a barrier's id or thread count is illegal", [seen], cure)
         state.released[threads.ids] = False
         if reduction:

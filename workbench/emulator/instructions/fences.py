@@ -25,12 +25,15 @@ class Fences:
         self.batch = batch
         self.moments: list[tuple[Order, int]] = []
         self.last = {local: np.full(batch.slots, -1) for local in (True, False)}
+        self.has_block_fences = False
         self.proxy_time = np.zeros(batch.blocks, np.int64)  # of each block's last fence.proxy.async
 
     def add(self, threads: Threads, scope: str | None) -> None:
         self.last[True][threads.ids] = len(self.moments)
         if scope not in ("cta", "cluster"):
             self.last[False][threads.ids] = len(self.moments)
+        else:
+            self.has_block_fences = True
         self.moments.append((self.batch.ordering.order, self.batch.launch.history.tick()))
 
     def all_fenced(self, threads: Threads) -> bool:
@@ -56,15 +59,13 @@ class Fences:
         published = self.batch.launch.published
         if not published:
             return
-        places, blocks = _places(span, unit), span.threads.blocks + self.batch.first_block
-        for local in (False, True):
-            found = np.zeros(len(places), np.int64)
-            for block, rows in _by_block(blocks, np.arange(len(places)), local):
-                distinct, inverse = np.unique(places[rows], return_inverse=True)
-                numbers = [published.get((place, block), NOTHING) for place in distinct.tolist()]
-                found[rows] = np.array(numbers)[inverse]
-            if found.any():
-                self.batch.ordering.acquire(span.threads.ids, found)
+        places, ids = _places(span, unit), span.threads.ids
+        distinct, inverse = np.unique(places, return_inverse=True)
+        found = np.array([published.get((place, _EVERY_BLOCK), NOTHING) for place in distinct.tolist()])
+        self.batch.ordering.acquire(ids, found[inverse])
+        if self.has_block_fences:
+            keys = zip(places.tolist(), (span.threads.blocks + self.batch.first_block).tolist(), strict=True)
+            self.batch.ordering.acquire(ids, np.array([published.get(key, NOTHING) for key in keys]))
 
 
 def _places(span: Span, unit: int) -> Array:

@@ -9,6 +9,7 @@ from workbench.emulator.hazards.access_log import Kind
 from workbench.emulator.instructions.fences import SCOPES, Fences, release, synchronise
 from workbench.emulator.machine.flow import Action
 from workbench.emulator.machine.groups import Group
+from workbench.emulator.ptx.dataflow import swap_guesses
 from workbench.emulator.ptx.syntax import TYPES, U64, Address, DType, Operand, Symbol
 
 _SPACES = (*SHARED, "global", "local", "const", "param", "param::entry", "param::func")
@@ -32,6 +33,12 @@ def load(decoder: Decoder) -> Action:
     writers = [decoder.target(item, dtype) for item in decoder.items(target, count)]
     if space == "param" and (direct := _load_kernel_parameter(decoder, address, dtype, writers)):
         return direct
+    # The read before an atomicCAS loop is only a guess, which the swap checks.
+    strong |= not swap_guesses(decoder.function).isdisjoint(decoder.writes) and space in (
+        None,
+        "global",
+        "shared",
+    )
     port, read_address = decoder.address(
         address, Kind.STRONG_READ if strong else Kind.READ, space, dtype, count
     )

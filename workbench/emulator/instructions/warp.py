@@ -135,7 +135,7 @@ def sync_warp(decoder: Decoder) -> None:
         if batch.stride == WARP and (_members(threads, masks) == batch.live_lanes[threads.blocks]).all():
             batch.memory.barrier(np.bincount(threads.blocks, minlength=batch.blocks) > 0)
         elif batch.launch.finds_races:
-            batch.ordering.sync_lanes(threads, masks)
+            batch.ordering.sync_lanes(threads, masks, everyone=threads.count == batch.live_count)
         return []
 
     warp_operation(decoder, decoder.operands(1)[0], [], [], operation)

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 BATCH_THREADS = 1 << 15
 # Blocks may wait for each other only if they run together. This many do on an H100.
-RESIDENT_THREADS = 132 * 2048
+RESIDENT_THREADS, RESIDENT_BLOCKS = 132 * 2048, 132 * 32
 _BATCH_BYTES = 1 << 26
+BASE_STEPS, _STEPS_PER_BYTE = 6_000_000, 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Shape:
     grid: Dim3
     block: Dim3
     dynamic_shared_bytes: int
-    max_steps: int
+    max_steps: int | None
 
 
 class Launch:
@@ -49,7 +50,11 @@ class Launch:
     ) -> None:
         self.program = program
         self.grid, self.block, self.stride = shape.grid, shape.block, padded(prod(shape.block))
-        self.dynamic_shared_bytes, self.max_steps = shape.dynamic_shared_bytes, shape.max_steps
+        self.dynamic_shared_bytes = shape.dynamic_shared_bytes
+        # Few threads with much data have honest reason to run long.
+        batches = -(-max(1, prod(shape.grid)) * self.stride // BATCH_THREADS)
+        data_bytes = sum(allocation.size for allocation in placement.allocations)
+        self.max_steps = shape.max_steps or BASE_STEPS + _STEPS_PER_BYTE * data_bytes // batches
         self.parameters = placement.parameters
         self.finds_races, self.unwritten, self.profiler = finds_races, unwritten, profiler
         self.history = History()
@@ -70,7 +75,7 @@ class Launch:
             program.static_shared_bytes + self.dynamic_shared_bytes + program.local_bytes * self.stride
         )
         threads = RESIDENT_THREADS if program.may_wait_for_blocks else BATCH_THREADS
-        most = max(1, min(threads // self.stride, _BATCH_BYTES // max(block_bytes, 1)))
+        most = max(1, min(threads // self.stride, RESIDENT_BLOCKS, _BATCH_BYTES // max(block_bytes, 1)))
         with np.errstate(all="ignore"):
             for first in range(0, total, most):
                 batch = Batch(self, first, min(most, total - first))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from workbench.emulator.machine.launch import Launch
 
 _REMEMBERED_SPANS = 8
+_FIRST = np.zeros(1, np.intp)
 _or_all = np.bitwise_or.reduce
 
 
@@ -142,6 +143,10 @@ class Memory:
         wrap = (1 << 8 * addresses.itemsize) - 1
         first = start - port.offset + (addresses.item(0) + port.offset & wrap)
         region = self.regions[bisect(self._borders, first)]
+        if len(addresses) == 1 and not region.pitch and port.space in (None, region.space):
+            offset = first - region.base  # one address for all: Python's integers are quicker
+            if 0 <= offset <= region.size - width and not offset & (width - 1):
+                return (Span(region, threads, _FIRST, offset // unit),)
         offsets = addresses + (start - region.base & wrap)
         highest = offsets.item(offsets.argmax())
         if highest > region.size - width or port.space not in (None, region.space):
@@ -177,7 +182,7 @@ class Memory:
                     port, region, part.ids[outside.argmax()], offsets.item(outside.argmax())
                 )
             (span,) = self.locate(port, part, pick(addresses, rows) - (port.offset & (1 << 64) - 1))
-            spans.append(Span(region, part, span.index, rows=rows))
+            spans.append(Span(region, part, span.index, span.delta, rows))
         return spans
 
     def touch(self, port: Port, span: Span, values: Sequence[Array] = ()) -> None:

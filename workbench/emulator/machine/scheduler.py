@@ -30,6 +30,7 @@ class Scheduler:
         self.yielded: list[tuple[Block, Group]] = []
         self.returned: list[Array] = []
         self.turns: Counter[Loop] = Counter()
+        self.effects_seen = -1
         self.probes: dict[Loop, object] = {}
         self._push(blocks[0], group)
 
@@ -116,7 +117,7 @@ class Scheduler:
         return None
 
     def _should_yield(self, loop: Loop, group: Group) -> bool:
-        """Count a turn of the loop. A loop that may be a spin-wait lets other threads run now and then."""
+        """Count a turn of the loop. A loop that may be a spin-wait lets other threads run."""
         batch = self.batch
         self.turns[loop] = turn = self.turns[loop] + 1
         if batch.steps > batch.launch.max_steps:
@@ -125,7 +126,10 @@ class Scheduler:
             )
         if turn % _TURNS_PER_PROBE in (_TURNS_PER_PROBE - 2, _TURNS_PER_PROBE - 1):
             self._probe(loop, group)
-        return loop.polls and turn % _TURNS_PER_YIELD == 0
+        if not loop.polls:
+            return False
+        idle, self.effects_seen = self.effects_seen == batch.launch.effects, batch.launch.effects
+        return idle or turn % _TURNS_PER_YIELD == 0
 
     def _probe(self, loop: Loop, group: Group) -> None:
         """End a loop whose last turn changed nothing, without waiting for the budget."""
