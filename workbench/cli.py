@@ -1,5 +1,7 @@
 """The `workbench` command. Each command's body is in its own layer, and loads only when it is run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -50,8 +52,110 @@ def doctor() -> None:
     raise typer.Exit(0 if report() else 1)
 
 
-bench = typer.Typer(help="Race our work against its peers, side by side in one run.")
+Out = Annotated[
+    Path | None, typer.Option(help="The folder for results. The default is a new one in workbench-results.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Verify small cases on the emulator, and time nothing.")
+]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    from workbench.runtime import CompilerMissing, NoGpuError
+
+    try:
+        yield
+    except (NoGpuError, CompilerMissing, ValueError, OSError) as error:
+        typer.echo(f"workbench: {error}", err=True)
+        raise typer.Exit(2) from None
+
+
+@app.command("gpu-check")
+def gpu_check(out: Out = None, dry_run: DryRun = False) -> None:
+    """Do all that needs a GPU, within ten minutes: tests, compute-sanitizer, benchmark and recording."""
+    from workbench.bench.command import device_for, results_folder
+    from workbench.bench.gpu_check import check, steps
+
+    with _refusing():
+        device_for(dry_run)
+        folder = results_folder(out)
+        passed = check(steps(folder, dry_run), folder)
+    raise typer.Exit(0 if passed else 1)
+
+
+@app.command()
+def tune(
+    op: Annotated[str, typer.Argument(help="The op, such as gather or quant_matvec.")],
+    budget: Annotated[int, typer.Option(help="Trials in all, with those already in the log.")] = 100,
+    log: Annotated[Path | None, typer.Option(help="The trial log.", show_default="tune-OP.jsonl")] = None,
+    device: Annotated[str | None, typer.Option(help="auto, gpu, gpu:N or emulator.")] = None,
+    size: Annotated[int | None, typer.Option(help="Elements in the problem's largest operand.")] = None,
+    variants: Annotated[str | None, typer.Option("--variant", help="Only these, with commas.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Write the winner to this .cu file.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    card: Annotated[str, typer.Option(help="Only the scheduler's workers with this card.")] = "",
+    workers: Annotated[int | None, typer.Option(help="Trials in flight at once.")] = None,
+    time_limit: Annotated[float, typer.Option(help="Seconds before a trial counts as hung.")] = 60,
+    seed: Annotated[int, typer.Option(help="Of the search.")] = 0,
+) -> None:
+    """Find an op's fastest right variant and configuration. The same command resumes."""
+    from workbench.tuning.command import tune_op
+
+    run = {"budget": budget, "device": device, "workers": workers, "time_limit": time_limit, "seed": seed}
+    raise typer.Exit(tune_op(op, log, export, scheduler, card, size=size, variants=variants, **run))
+
+
+bench = typer.Typer(context_settings={"token_normalize_func": lambda word: word.strip().lower()})
 app.add_typer(bench, name="bench")
+
+_SUBJECTS = {
+    "grouped": "grouped_backward",
+    "tiling": "tile and untile",
+    "window": "gather, correlate and pool",
+    "lines": "read_lines and scaled_matvec",
+    "quant": "dequantize and quant_matvec",
+}
+
+
+def bench_kernels(
+    context: typer.Context,
+    out: Out = None,
+    dry_run: DryRun = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Keep the times in the package, for this card.")
+    ] = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Of the data and the drawn cases. The default is random.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(min=0.1, max=1440, help="Stop after this long.")] = 6,
+) -> None:
+    """Race our work against its peers in one run. With no command: the kernels of all five subjects."""
+    if context.invoked_subcommand:  # options work on either side of a subject's name
+        context.default_map = {context.invoked_subcommand: context.params}
+        return
+    from workbench.bench import command, records
+    from workbench.draw.benchmark import benchmark_picture
+
+    with _refusing():
+        if record and dry_run:
+            raise ValueError(
+                "a dry run has no times, so it cannot be recorded; leave out one of the two flags"
+            )
+        subjects = [context.command.name] if context.command.name in _SUBJECTS else list(_SUBJECTS)
+        device, folder = command.device_for(dry_run), command.results_folder(out)
+        results = command.run(subjects, device, folder, seed, minutes)
+        if record:
+            typer.echo(f"Recorded in {records.record(results)}")
+        if not dry_run:
+            benchmark_picture(results).save(folder / "benchmark.png")
+    typer.echo(f"{results.outcome} The seed was {results.setup.seed}, and the results are in {folder}")
+    raise typer.Exit(0 if results.passed else 1)
+
+
+bench.callback(invoke_without_command=True)(bench_kernels)
+for _subject, _ops in _SUBJECTS.items():
+    bench.command(_subject, help=f"Race the kernels of {_ops} against the libraries.")(bench_kernels)
 
 
 @bench.command("emulator")

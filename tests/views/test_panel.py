@@ -122,7 +122,7 @@ def test_recorded_timings_are_plotted_as_recorded(view, monkeypatch):
         LaunchPanel, "recordings", [lambda *key: recorded if key == ("tile", CARDS["H100"]) else {}]
     )
     view.launch()
-    assert speeds(view, Chart)["Time recorded on the H100"].curves[1].points == [(2**20, 2.0)]
+    assert speeds(view, Chart)["Time recorded on the mock"].curves[1].points == [(2**20, 2.0)]
 
 
 def test_the_source_tab_shows_the_chosen_variant(view):

@@ -25,6 +25,15 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Label:
+    """A dot at exactly this point, with its text above and to the left."""
+
+    point: tuple[float, float]
+    text: str
+    colour: Colour
+
+
+@dataclass(frozen=True)
 class Chart(Pane):
     title: str
     curves: Sequence[Curve]
@@ -33,6 +42,7 @@ class Chart(Pane):
     write_y: Callable[[float], str]
     width: float = HALF
     height: float = 190
+    labels: Sequence[Label] = ()  # within the curves' range
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -43,7 +53,7 @@ class Chart(Pane):
         top = paint_title(painter, x, y, self.title) + 6
         left, right, bottom = x + _LEFT, x + self.width - 20, top + self.height - _BOTTOM - 6
         everything = np.array([point for curve in self.curves for point in curve.points] or [(1, 1)])
-        x_ticks, y_ticks = _ticks(everything[:, 0]), _ticks(everything[:, 1])
+        x_ticks, y_ticks = log_ticks(everything[:, 0]), log_ticks(everything[:, 1])
 
         def place(points: Sequence[tuple[float, float]]) -> np.ndarray:
             low, high = np.log([(x_ticks[0], y_ticks[0]), (x_ticks[-1], y_ticks[-1])])
@@ -67,10 +77,13 @@ class Chart(Pane):
                 painter.dots(place(curve.points) + nudge, curve.colour)
             for (at, _), (low, high) in zip(curve.points, curve.spreads, strict=False):
                 painter.lines([place([(at, low), (at, high)]) + nudge], curve.colour)
+        for label in self.labels:
+            painter.dots(spot := place([label.point]), label.colour, 4.5)
+            painter.text(spot[0, 0] - 6, spot[0, 1] - 12, label.text, colour=label.colour, align=1)
         return []
 
 
-def _ticks(values: np.ndarray) -> list[float]:
+def log_ticks(values: np.ndarray) -> list[float]:
     """At most seven round numbers that span `values`: powers of ten, with 2 and 5 if there is room."""
     low, high = float(values.min()), float(values.max())
     first, last = math.floor(math.log10(low)), math.floor(math.log10(high)) + 1

@@ -16,6 +16,7 @@ from workbench.ops import Problem
 from workbench.runtime import Card, Timing
 
 _X_LABEL = "bytes that the problem must move"
+_COLOURS = (*palette.STRONG, (125, 85, 45))  # the longest ladder, and a peer
 _COUNTS = {
     "Global sectors": "global_sectors",
     "Shared wavefronts": "shared_wavefronts",
@@ -77,7 +78,9 @@ class Speeds:
         return list(dict.fromkeys([*self.variants, *self.recorded]))
 
     def _colour(self, name: str) -> palette.Colour:
-        return palette.STRONG[self._names.index(name) % len(palette.STRONG)]
+        """A remark in brackets, as in "wide (kernel has since changed)", keeps the variant's colour."""
+        plain = list(dict.fromkeys(each.partition(" (")[0] for each in self._names))
+        return _COLOURS[plain.index(name.partition(" (")[0]) % len(_COLOURS)]
 
     def _is_plotted(self, name: str) -> bool:
         trials = [
@@ -164,6 +167,8 @@ class Speeds:
             for problem, _ in self.sweep
             if (nbytes := problem.bytes_moved())
         ]
+        if sizes := sorted(nbytes for timings in self.recorded.values() for nbytes, _ in timings):
+            bound = [(nbytes, self.card.bound_ms(nbytes)) for nbytes in (sizes[0], sizes[-1])]
         curves = [Curve(bound, palette.MUTED, dashed=True)] + [
             Curve(
                 [(nbytes, timing.median_ms) for nbytes, timing in timings],
@@ -175,7 +180,8 @@ class Speeds:
         if self.gpu:
             title = "Time measured on this GPU"
         elif self.recorded:
-            title = f"Time recorded on the {self.card.name}"
+            _, timing = next(iter(self.recorded.values()))[0]
+            title = f"Time recorded on the {timing.device}"
         else:
             title = f"Least time on the {self.card.name}: a bound, not measured"
         return Chart(title, curves, _X_LABEL, byte_size, duration)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import ipywidgets
 
 from workbench import ops
+from workbench.bench.records import recorded_timings
 from workbench.draw.speed import Recorded
 from workbench.ops import Op, Verification
 from workbench.runtime import Card, Device, NoGpuError, choose_device
@@ -35,7 +36,7 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
     """`result` and `experiment` describe the current settings, or are None."""
 
     tab_types: ClassVar[list[type[Tab]]] = [ResultTab, SourceTab, InspectTab, EditTab]
-    recordings: ClassVar[list[Callable[[str, Card], Recorded]]] = []
+    recordings: ClassVar[list[Callable[[str, Card], Recorded]]] = [recorded_timings]
     """Sources of timings recorded on a card, by the op's name. They are plotted when there is no GPU."""
 
     def __init__(self, view: "View") -> None:

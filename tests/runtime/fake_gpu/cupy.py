@@ -6,6 +6,7 @@ memory needs the opt-in, a fault poisons the process, and a capturing stream onl
 """
 
 import ctypes
+import threading
 import types
 import weakref
 
@@ -25,12 +26,21 @@ state = types.SimpleNamespace(
 _allocations = weakref.WeakValueDictionary()
 _ptx_of = {}
 _tensor_maps = []
+_thread = threading.local()
 
 
 def _submit(work):
     _check_context()
     stream = get_current_stream()
     work() if stream.captured is None else stream.captured.append(work)
+
+
+def _submit_timed(work):
+    def run():
+        state.clock += LAUNCH_MS
+        work()
+
+    _submit(run)
 
 
 def _check_context():
@@ -74,11 +84,22 @@ class ndarray:
             pointer = self.data.ptr
             _submit(lambda: ctypes.memset(pointer, byte, size))
 
-        return types.SimpleNamespace(ptr=self._values.ctypes.data, memset_async=memset_async)
+        def copy_from_device_async(source, size):
+            _submit_timed(lambda: ctypes.memmove(self._values.ctypes.data, source.ptr, size))
+
+        return types.SimpleNamespace(
+            ptr=self._values.ctypes.data,
+            device_id=self.device.id,
+            memset_async=memset_async,
+            copy_from_device_async=copy_from_device_async,
+        )
 
     @property
     def T(self):
         return self._view(self._values.T)
+
+    def transpose(self, axes):
+        return self._view(self._values.transpose(axes))
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -117,7 +138,12 @@ class ndarray:
         return result
 
     def astype(self, dtype, copy=True):
-        return self if dtype == self.dtype and not copy else _filled(self._values.astype(dtype))
+        if dtype == self.dtype and not copy:
+            return self
+        result = empty(self.shape, dtype)
+        pointer, like = result.data.ptr, (self.shape, dtype)  # as a graph does, it holds only the address
+        _submit(lambda: np.copyto(np.ndarray(*like, _buffer_at(pointer).array), self._values, "unsafe"))
+        return result
 
     def get(self):
         _wait()
@@ -150,8 +176,13 @@ def from_dlpack(value):
     return value.__dlpack__()[...]
 
 
-def copyto(target, source, where):
-    _submit(lambda: np.copyto(target._values, source._values, where=where._values))
+def copyto(target, source, where=None):
+    mask = True if where is None else where._values
+    _submit_timed(lambda: np.copyto(target._values, source._values, where=mask))
+
+
+def get_default_memory_pool():
+    return types.SimpleNamespace(free_all_blocks=lambda: None)
 
 
 class Device:
@@ -170,7 +201,7 @@ class Device:
 
 class Stream:
     def __init__(self, non_blocking=False):
-        self._non_blocking, self.captured = non_blocking, None
+        self._non_blocking, self.captured, self.ptr = non_blocking, None, id(self)
 
     def __enter__(self):
         state.streams.append(self)
@@ -266,6 +297,8 @@ class Module:
 
 
 def _encode_tensor_map(kind, rank, pointer, extents, strides, box, steps, interleave, swizzle, *_):
+    if not hasattr(_thread, "has_context"):
+        return _driver.CUresult.CUDA_ERROR_INVALID_CONTEXT, None
     bits = int("".join(filter(str.isdigit, kind.name)))
     shape, box = (tuple(int(n) for n in reversed(each)) for each in (extents, box))
     assert rank == len(shape) == len(box) == len(steps)
@@ -277,6 +310,10 @@ def _encode_tensor_map(kind, rank, pointer, extents, strides, box, steps, interl
     encoded = _driver.CUtensorMap()
     ctypes.memmove(encoded.getPtr(), b"tensormap%119d" % (len(_tensor_maps) - 1), 128)
     return _driver.CUresult.CUDA_SUCCESS, encoded
+
+
+def _set_device(index):
+    state.device, _thread.has_context = index, True
 
 
 def _remembering_ptx(initialise):
@@ -304,6 +341,7 @@ cuda = types.SimpleNamespace(
     Module=Module,
     Stream=Stream,
     get_current_stream=get_current_stream,
+    set_allocator=lambda allocator: None,
     get_elapsed_time=lambda start, end: end.time - start.time,
     UnownedMemory=lambda memory, size, owner, device: memory[:size],
     MemoryPointer=lambda memory, offset: memory[offset:],
@@ -319,6 +357,7 @@ cuda = types.SimpleNamespace(
         deviceSynchronize=_wait,
         driverGetVersion=lambda: 99000,
         getDevice=lambda: state.device,
+        setDevice=_set_device,
         getDeviceCount=lambda: 2,
         getDeviceProperties=lambda index: _PROPERTIES,
     ),

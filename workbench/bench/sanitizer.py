@@ -1,0 +1,75 @@
+"""Runs every variant on its op's examples under compute-sanitizer, in one process for each op and tool.
+
+    python -m workbench.bench.sanitizer FOLDER [--dry-run]
+
+A dry run takes one op, and the emulator's hazard checks stand in for the sanitizer.
+"""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from workbench import ops
+from workbench.bench.ahead import cores
+from workbench.ops import Op
+from workbench.ops.comparison import error_of
+from workbench.ops.gpu_plan import GpuPlan
+from workbench.ops.plan import EmulatorPlan
+from workbench.runtime import Gpu, choose_device, gpu
+
+SANITIZER = "compute-sanitizer"
+TOOLS = ("memcheck", "racecheck")
+
+_MOST_EXAMPLES = 4  # each may need its own compilation
+_LAUNCH = "import sys; from workbench.bench.sanitizer import launch; sys.exit(not launch(*sys.argv[1:]))"
+
+
+def launch(op_name: str, device_name: str) -> bool:
+    """Whether all were right. Kernels run in this process, which is the one that the sanitizer watches."""
+    op: Op = getattr(ops, op_name)
+    device = choose_device(device_name)
+    if device.is_gpu:
+        gpu.cupy().cuda.set_allocator(None)  # in CuPy's pool, an overrun lands in valid memory
+    examples = {name: op.case(*each.args, **each.kwargs) for name, each in op.examples().items()}
+    chosen = sorted(examples, key=lambda name: -examples[name].problem.bytes_moved())[:_MOST_EXAMPLES]
+    all_right = True
+    for name in chosen:
+        case = examples[name]
+        for variant in (each for each in reversed(op.variants) if not case.refusal(each, device)):
+            print(f"{variant} on {name}: ", end="", flush=True)
+            if isinstance(device, Gpu):
+                plan = GpuPlan(op.choice(variant), case.problem, device, case.inputs)
+                outputs = plan.run_to_host(case.inputs, poisoned=True)
+            else:
+                outputs = EmulatorPlan(op.choice(variant), case.problem, device).run(case.inputs, check=True)
+            right = all(
+                error_of(outputs[key], case.reference[key], output.tolerance) <= output.tolerance
+                for key, output in case.problem.outputs().items()
+            )
+            print("right" if right else "WRONG", flush=True)
+            all_right &= right
+    return all_right
+
+
+def sanitize(folder: Path, dry_run: bool) -> bool:
+    """Whether every process came out clean. Each has its own log in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def watch(tool: str, op: str) -> bool:
+        # CuPy and PyTorch probe the driver with calls that are meant to fail.
+        quiet = ["--report-api-errors", "no"] if tool == "memcheck" else []
+        watcher = [] if dry_run else [SANITIZER, "--tool", tool, "--error-exitcode", "1", *quiet]
+        with (folder / f"{tool}-{op}.log").open("wb") as log:
+            command = [*watcher, sys.executable, "-c", _LAUNCH, op, "emulator" if dry_run else "gpu"]
+            clean = subprocess.run(command, stdout=log, stderr=subprocess.STDOUT).returncode == 0
+        print(f"{tool} {op}: {'clean' if clean else 'FAILED'}", flush=True)
+        return clean
+
+    jobs = [("hazards", "read_lines")] if dry_run else [(tool, op) for tool in TOOLS for op in ops.SUBJECT_OF]
+    with ThreadPoolExecutor(cores()) as pool:
+        return all(list(pool.map(lambda job: watch(*job), jobs)))
+
+
+if __name__ == "__main__":
+    sys.exit(not sanitize(Path(sys.argv[1]), "--dry-run" in sys.argv))
