@@ -7,7 +7,10 @@ nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+# The glossary is only text.
+each_notebook = pytest.mark.parametrize(
+    "path", [path for path in NOTEBOOKS if "glossary" not in path.name], ids=lambda path: path.stem
+)
 
 
 @each_notebook
@@ -27,6 +30,11 @@ def test_runs_and_keeps_a_picture_of_each_view(path, tmp_path):
     notebook = nbformat.read(path, 4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=120)
     shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    if "exercises" in path.name:  # Every starter fails, and none of them stops the run.
+        answers = [cell for cell in notebook.cells if cell.source.startswith("%%exercise")]
+        assert all("✗" in cell.outputs[0].data["text/html"] for cell in answers)
+        assert f"0 of the {len(answers)} exercises" in shown[-1]["text/html"]
+        return
     views = [data for data in shown if data.get("text/plain", "").startswith("wb.views.")]
     assert views
     assert all(data["image/png"].startswith("iVBOR") for data in views)

@@ -43,7 +43,12 @@ class Chapter:
         cells.append(Cell("code", "course.progress()"))
         following = CHAPTERS[CHAPTERS.index(self) + 1 :]
         links = [f"Next: [{each.title.lower()}]({each.filename})." for each in following[:1]]
-        return [*cells, Cell("markdown", " ".join([*links, "The whole course is listed at the [start](00-start.ipynb)."]))]
+        return [
+            *cells,
+            Cell(
+                "markdown", " ".join([*links, "The whole course is listed at the [start](00-start.ipynb)."])
+            ),
+        ]
 
 
 # Chapter 2n goes with lesson 0n.

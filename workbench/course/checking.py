@@ -23,6 +23,7 @@ class Verdict(StrEnum):
     UNCOMPILED = "does not compile"
     UNLAUNCHED = "does not launch"
     HAZARD = "hazard"
+    ENDLESS = "does not finish"
     WRONG = "wrong"
     COSTLY = "over budget"
 
@@ -45,6 +46,7 @@ class Result:
     source: str
     verdict: Verdict = Verdict.PASS
     warnings: str = ""  # the compiler's
+    printed: str = ""  # by printf
     trial: Trial | None = None
     run: Run | None = None
     error: Exception | None = None
@@ -69,7 +71,7 @@ class Result:
         return f"{self.task.name}: {self.verdict}" + f" ({self.reason})" * bool(self.reason)
 
     def _repr_html_(self) -> str:
-        from workbench.course.report import report_html  # Grading draws nothing, and need not load matplotlib.
+        from workbench.course.report import report_html  # which imports this module
 
         return report_html(self)
 
@@ -83,27 +85,31 @@ def check(task: Task, source: str) -> Result:
         return replace(result, verdict=Verdict.UNCOMPILED, error=error)
     result = replace(result, warnings=kernel.compiled().log.partition("ptxas info")[0].strip())
     for trial in task.trials:
-        result = _attempt(kernel, trial, replace(result, trial=trial, run=None))
+        result = _attempt(kernel, trial, replace(result, trial=trial, run=None, printed=""))
         if not result.ok:
             return result
     assert result.run is not None
     if any("atomics" in cost for cost in task.budget) and not is_whole(result.run):
-        error = ValueError("the launch makes too many accesses for its atomics to be counted")
-        return replace(result, verdict=Verdict.UNLAUNCHED, error=error)
+        uncounted = ValueError("the launch makes too many accesses for its atomics to be counted")
+        return replace(result, verdict=Verdict.UNLAUNCHED, error=uncounted)
     spent = spending(result.run, task.budget)
-    return replace(result, spent=spent, verdict=Verdict.COSTLY if any(e.is_over for e in spent) else Verdict.PASS)
+    return replace(
+        result, spent=spent, verdict=Verdict.COSTLY if any(e.is_over for e in spent) else Verdict.PASS
+    )
 
 
 def _attempt(kernel: Kernel, trial: Trial, result: Result) -> Result:
-    arguments = trial.fresh_arguments()
+    arguments, printed = trial.fresh_arguments(), io.StringIO()
     try:
-        with redirect_stdout(io.StringIO()):  # The report shows what printf wrote, for one trial.
+        with redirect_stdout(printed):
             run = kernel.profile(
                 trial.grid, trial.block, tuple(arguments.values()), device="emulator", max_steps=MOST_STEPS
             )
     except HazardError as error:
-        return replace(result, verdict=Verdict.HAZARD, error=error)
+        verdict = Verdict.ENDLESS if error.kind == "timeout" else Verdict.HAZARD
+        return replace(result, verdict=verdict, error=error, printed=printed.getvalue())
     except (TypeError, ValueError) as error:  # a changed signature, or an instruction that is not emulated
         return replace(result, verdict=Verdict.UNLAUNCHED, error=error)
-    mistake = first_mistake(trial, arguments, run, kernel.compiled().names)
-    return replace(result, run=run, mistake=mistake, verdict=Verdict.WRONG if mistake else Verdict.PASS)
+    mistake = first_mistake(trial, arguments, run, dict(zip(arguments, kernel.compiled().names, strict=True)))
+    verdict = Verdict.WRONG if mistake else Verdict.PASS
+    return replace(result, verdict=verdict, run=run, mistake=mistake, printed=printed.getvalue())

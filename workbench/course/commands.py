@@ -48,7 +48,9 @@ def check(masters: Path) -> None:
 
 
 @_refusing()
-def grade(folder: Path, master: Path | None, out: Path, time_limit: float, seed: int | None, overwrite: bool) -> None:
+def grade(
+    folder: Path, master: Path | None, out: Path, time_limit: float, seed: int | None, overwrite: bool
+) -> None:
     if out.exists() and not overwrite:
         raise ValueError(f"{out} exists: name another file with --out, or replace it with --overwrite")
     if out.is_dir() or not out.parent.is_dir():

@@ -33,7 +33,7 @@ def _atomics(*spaces: str) -> Callable[[Run], Mapping[int, int]]:
 
 COSTS = {
     "sectors": Cost("sectors", _counter("global_sectors"), "global"),
-    "requests": Cost("requests to global memory", _counter("global_requests"), "global"),
+    "requests": Cost("requests to global memory", _counter("global_requests")),
     "bank_conflicts": Cost("bank conflicts", _counter("bank_conflicts"), "shared"),
     "shared_requests": Cost("requests to shared memory", _counter("shared_requests")),
     "shared_bytes": Cost("bytes of shared memory", lambda run: {0: run.launch.shared_bytes}),
@@ -53,6 +53,10 @@ class Spending:
     @property
     def total(self) -> int:
         return sum(self.by_line.values())
+
+    @property
+    def worst_line(self) -> int:
+        return max(self.by_line, key=lambda line: self.by_line[line])
 
     @property
     def is_over(self) -> bool:

@@ -34,7 +34,9 @@ class Exercise:
 
     def __post_init__(self) -> None:
         if not all(isinstance(hint, str) for hint in self.hints):
-            raise TypeError(f"hints must be text, as in @exercise('A hint.', sectors=400), not {self.hints!r}")
+            raise TypeError(
+                f"hints must be text, as in @exercise('A hint.', sectors=400), not {self.hints!r}"
+            )
         for cost, limit in self.budget.items():
             if cost not in COSTS:
                 raise ValueError(f"a budget cannot limit {cost!r}; choose from {', '.join(COSTS)}")

@@ -91,8 +91,10 @@ def _attempted(submitted: Sequence[Mapping[str, str] | str]) -> dict[str, Exerci
 
 def _mark_all(tasks: Mapping[str, Task], given: Mapping[str, str], time_limit: float) -> dict[str, Mark]:
     marks = dict.fromkeys(tasks, Mark("missing"))
-    deadline = time.monotonic() + time_limit
     with Worker() as worker:
+        if given.keys() & tasks.keys():
+            worker.run(_warm_up)
+        deadline = time.monotonic() + time_limit
         for name in (name for name in tasks if name in given):
             marks[name] = Mark("out of time")
             if (left := deadline - time.monotonic()) > 0:
@@ -105,10 +107,17 @@ def _mark_all(tasks: Mapping[str, Task], given: Mapping[str, str], time_limit: f
     return marks
 
 
+def _warm_up() -> None:
+    """Loads this module and the compiler, which is not the student's time."""
+    toolkit()
+
+
 def mark(task: Task, source: str) -> Mark:
     try:
         result = check(task, source)
-    except Exception as error:  # Whatever one answer does to the compiler or the emulator, the rest are graded.
+    except (
+        Exception
+    ) as error:  # Whatever one answer does to the compiler or the emulator, the rest are graded.
         return Mark("crashed", f"{type(error).__name__}: {error}"[:_LONGEST_REASON])
     return Mark(result.verdict.value, "" if result.ok else result.reason[:_LONGEST_REASON])
 
@@ -119,7 +128,9 @@ def grades_csv(grades: Sequence[Grade]) -> str:
     writer.writerow(["notebook", "passed", "out of", *grades[0].marks, "notes"])
     for each in grades:
         verdicts = [mark.verdict for mark in each.marks.values()]
-        writer.writerow([_as_text(each.notebook), each.passed, len(verdicts), *verdicts, _as_text(each.notes)])
+        writer.writerow(
+            [_as_text(each.notebook), each.passed, len(verdicts), *verdicts, _as_text(each.notes)]
+        )
     return text.getvalue()
 
 

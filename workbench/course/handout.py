@@ -17,7 +17,8 @@ from pathlib import Path
 from workbench.course.notebook import Cell, notebooks_in, read_notebook, write_notebooks
 
 _MARKER = re.compile(
-    r"(\s*)(//|#|/\*|<!--|)[\s/#*]*(BEGIN[ _-]*SOLUTION|END[ _-]*SOLUTION|STARTER)[\s:.#]*(?:\*/|-->)?\s*", re.I
+    r"(\s*)(//|#|/\*|<!--|)[\s/#*]*(BEGIN[ _-]*SOLUTION|END[ _-]*SOLUTION|STARTER)[\s:.#]*(?:\*/|-->)?\s*",
+    re.I,
 )
 _NEAR_MISS = re.compile(r"(?://|#|/\*|<!--)[\s/#*]*(?:BEGIN|START|END)[ _-]*(?:OF )?SOLUTIONS?\b", re.I)
 _BLANKS = {"//": "// Your code here", "/*": "// Your code here", "#": "...  # Your code here"}

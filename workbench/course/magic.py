@@ -59,5 +59,7 @@ def inspect(name: str | None = None) -> Any:
 
     result = _results.get(exercise_name(name) if name else next(reversed(_results), ""))
     if result is None or result.run is None:
-        raise ValueError(f"there is no launch to inspect: first get {name or 'a kernel'} to run with no hazard")
+        raise ValueError(
+            f"there is no launch to inspect: first get {name or 'a kernel'} to run with no hazard"
+        )
     return Inspector(result.run)

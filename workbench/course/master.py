@@ -18,7 +18,7 @@ _IPYTHON_LINE = re.compile(r"^[%!].*", re.M)
 
 
 def exercises_set(cells: Sequence[Cell]) -> dict[str, Exercise]:
-    """Those that have a `%%exercise` cell. The Python cells are run, as far as the last that may define one."""
+    """Those that have a `%%exercise` cell. Python cells are run, up to the last that may define one."""
     python = {
         number: cell.source
         for number, cell in enumerate(cells, 1)

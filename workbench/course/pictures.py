@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.course.costs import Spending
-from workbench.course.mistakes import Mistake
-from workbench.course.trial import Trial
+from workbench.course.mistakes import Mistake, number
 from workbench.draw import HALF, WIDTH, Box, Grid, Key, Legend, Picture, palette
 from workbench.draw.panes import Pane
 from workbench.draw.requests import block_steps, step_picture, warp_steps
 from workbench.draw.sheet import WARP
+from workbench.draw.wording import times
 from workbench.emulator.run import Access, Run
 
 _RIGHT, _WRONG = palette.MINT, palette.CORAL
@@ -20,8 +20,8 @@ _PATCH = (6, 8)  # and of a matrix
 _MAP = (128, 256)  # cells whose verdict alone is shown
 
 
-def mistake_picture(mistake: Mistake, trial: Trial) -> Picture:
-    panes = _vector_panes(mistake, trial) if mistake.output.ndim == 1 else _matrix_panes(mistake)
+def mistake_picture(mistake: Mistake) -> Picture:
+    panes = _vector_panes(mistake) if mistake.output.ndim == 1 else _matrix_panes(mistake)
     kinds = {
         Key("right", _RIGHT): ~mistake.wrong,
         Key("wrong", _WRONG): mistake.wrong & ~mistake.unwritten,
@@ -30,14 +30,19 @@ def mistake_picture(mistake: Mistake, trial: Trial) -> Picture:
     return Picture("", [*panes, [Legend([key for key, cells in kinds.items() if cells.any()])]])
 
 
-def _vector_panes(mistake: Mistake, trial: Trial) -> list[list[Pane]]:
-    """A strip of values, under those of the inputs that line up with it."""
+def _lined_up(mistake: Mistake) -> dict[str, NDArray[Any]]:
+    """The inputs that have the output's shape, and the output itself if the kernel works in place."""
+    start = mistake.trial.outputs[mistake.name].start
+    inputs = {name: array for name, array in mistake.trial.inputs.items() if array.shape == start.shape}
+    return inputs | ({f"{mistake.name} before": start} if len(np.unique(start)) > 1 else {})
+
+
+def _vector_panes(mistake: Mistake) -> list[list[Pane]]:
+    """A strip of values, under those of the inputs."""
     size, name = mistake.output.size, mistake.name
-    at = _around(mistake.first, _STRIP, size)
-    lines = {each: array for each, array in trial.inputs.items() if array.ndim == 1 and array.size >= size > 1}
-    start = trial.outputs[name].start
-    if len(np.unique(start)) > 1:
-        lines[f"{name} before"] = start
+    length = _STRIP // 2 if mistake.output.dtype == np.uint32 else _STRIP
+    at = _around(mistake.first, length, size)
+    lines = _lined_up(mistake)
     lines |= {f"your {name}": mistake.output, "expected": mistake.expected}
     fill = palette.pastel(np.full((len(lines), len(at)), -1))
     hatched = np.zeros(fill.shape[:2], bool)
@@ -45,7 +50,7 @@ def _vector_panes(mistake: Mistake, trial: Trial) -> list[list[Pane]]:
     strip = Grid(
         "values",
         fill,
-        title="Values" + " in the dashed box" * (size > _STRIP),
+        title="Values" + " in the dashed box" * (size > length),
         labels=np.array([_labels(array[at]) for array in lines.values()]),
         labelled=~hatched,
         hatched=hatched,
@@ -53,11 +58,11 @@ def _vector_panes(mistake: Mistake, trial: Trial) -> list[list[Pane]]:
         rows=list(lines),
         columns=at,
         room=(WIDTH, HALF),
-        cell=(52, 24),
+        cell=(WIDTH / length, 24),
         stretch=True,
         zoom=False,
     )
-    if size <= _STRIP:
+    if size <= length:
         return [[strip]]
     cells = np.arange(-(-size // WARP) * WARP).reshape(-1, WARP)
     box = (at[0] // WARP, at[0] % WARP, 1, len(at))
@@ -69,8 +74,11 @@ def _matrix_panes(mistake: Mistake) -> list[list[Pane]]:
     rows, columns = map(_around, divmod(mistake.first, cells.shape[1]), _PATCH, cells.shape)
     patch = cells[np.ix_(rows, columns)]
     unwritten, is_part = mistake.unwritten.flat[patch], patch.size < cells.size
-    first = Box(*np.argwhere(patch == mistake.first)[0], colour=palette.ALARM)
-    common: dict[str, Any] = {"rows": rows, "columns": columns, "marks": [first], "zoom": False}
+    row, column = np.argwhere(patch == mistake.first)[0]
+    first = Box(row, column, colour=palette.ALARM)
+    shape = mistake.output.shape
+    indices = [", ".join(map(str, np.unravel_index(row, shape[:-1]))) for row in rows]
+    common: dict[str, Any] = {"rows": indices, "columns": columns, "marks": [first], "zoom": False}
     common |= {"cell": (46, 24), "stretch": True}
     yours = Grid(
         "yours",
@@ -81,11 +89,18 @@ def _matrix_panes(mistake: Mistake) -> list[list[Pane]]:
         hatched=unwritten,
         **common,
     )
-    grey, labels = palette.pastel(np.full(patch.shape, -1)), _labels(mistake.expected.flat[patch])
-    pair: list[Pane] = [yours, Grid("expected", grey, title="Expected", labels=labels, **common)]
-    shape = mistake.output.shape
-    title = f"{mistake.name}, {'×'.join(map(str, shape))}" + ", one matrix under another" * (len(shape) > 2)
-    return [[_map(mistake, cells, (rows[0], columns[0], *patch.shape), title, 1)], pair] if is_part else [pair]
+    grey = palette.pastel(np.full(patch.shape, -1))
+    expected, *inputs = (
+        Grid(title, grey, title=title, labels=_labels(array.flat[patch]), **common)
+        for title, array in [
+            ("Expected", mistake.expected),
+            *((f"Input {k}", v) for k, v in _lined_up(mistake).items()),
+        ]
+    )
+    title = f"{mistake.name}, {times(shape)}" + ", one matrix under another" * (len(shape) > 2)
+    values: list[Pane] = [yours, expected, *inputs]
+    box = (rows[0], columns[0], *patch.shape)
+    return [[_map(mistake, cells, box, title, 1)], values] if is_part else [values]
 
 
 def _map(mistake: Mistake, cells: NDArray[Any], box: tuple[int, ...], title: str, row_step: int) -> Grid:
@@ -120,7 +135,8 @@ def _fill(mistake: Mistake, cells: NDArray[Any]) -> palette.Colours:
 
 
 def _labels(values: NDArray[Any]) -> NDArray[np.str_]:
-    return np.array([_label(float(value)) for value in values.flat]).reshape(values.shape)
+    in_hex = values.dtype == np.uint32 and values.ndim == 1
+    return np.array([number(v) if in_hex else _label(float(v)) for v in values.flat]).reshape(values.shape)
 
 
 def _label(value: float) -> str:
@@ -131,7 +147,7 @@ def _label(value: float) -> str:
 
 def request_picture(run: Run, spent: Spending) -> Picture | None:
     """The dearest request of the line that spends most, if requests explain this cost."""
-    line = max(spent.by_line, key=lambda line: spent.by_line[line])
+    line = spent.worst_line
 
     def price(access: Access) -> float:
         counted = run.by_ptx_line[access.ptx_line]

@@ -9,7 +9,7 @@ from workbench.course.checking import Result, Verdict
 from workbench.course.costs import Spending
 from workbench.course.pictures import mistake_picture, request_picture
 from workbench.draw import Picture
-from workbench.draw.sheet import counted
+from workbench.draw.wording import counted
 from workbench.emulator.errors import HazardError
 from workbench.views.reports import failure_html
 
@@ -21,6 +21,7 @@ _HEADLINES = {
     Verdict.UNCOMPILED: "✗ It does not compile.",
     Verdict.UNLAUNCHED: "✗ It cannot be launched.",
     Verdict.HAZARD: "✗ It has a hazard.",
+    Verdict.ENDLESS: "✗ It does not finish.",
     Verdict.WRONG: "✗ Not right yet.",
     Verdict.COSTLY: "✗ Right, but over budget.",
 }
@@ -29,23 +30,22 @@ _EXPLANATIONS = {
     "View ▸ Show Line Numbers numbers them.",
     Verdict.UNLAUNCHED: "Keep the kernel's parameters as they were given, and write only to its outputs.",
     Verdict.HAZARD: "On a GPU, this might work on one run and fail on the next.",
+    Verdict.ENDLESS: "Does every loop move towards its end, and can every wait be met?",
 }
 
 
 def report_html(result: Result) -> str:
     parts = [_banner(result)]
-    if isinstance(result.error, HazardError) and result.error.kind == "timeout":
+    if result.verdict is Verdict.ENDLESS and isinstance(result.error, HazardError):
         # The emulator's own message offers a larger limit, which a check does not take.
-        where = f"is still running, or waiting, on line {result.error.lines[0]}" if result.error.lines else ""
-        parts.append(_paragraph(f"The kernel never finishes. It {where}. Does every loop move towards its end?"))
-        parts.append(_listing(result.source, dict.fromkeys(result.error.lines, "")))
+        parts.append(_listing(result.source, dict.fromkeys(result.error.lines, "stuck on")))
     elif result.error:
         parts.append(failure_html(result.error))
-    if result.mistake and result.trial:
-        parts.append(_image(mistake_picture(result.mistake, result.trial), result.mistake.summary))
-    parts += [_overspending(result, each) for each in result.spent if each.is_over][:1]
-    if result.run and result.run.output:
-        lines = result.run.output.splitlines()
+    if result.mistake:
+        parts.append(_image(mistake_picture(result.mistake), result.mistake.summary))
+    if over := [each for each in result.spent if each.is_over]:
+        parts.append(_overspending(result, over[0]))
+    if lines := result.printed.splitlines():
         more = [f"… and {len(lines) - _MOST_PRINTED_LINES:,} more lines"] * (len(lines) > _MOST_PRINTED_LINES)
         parts.append(_fold("What printf wrote", _code("\n".join(lines[:_MOST_PRINTED_LINES] + more)), True))
     if result.warnings:
@@ -84,14 +84,24 @@ def _overspending(result: Result, spent: Spending) -> str:
     counts = {line: f"{count:,}" for line, count in spent.by_line.items() if line and count}
     if not counts:
         return ""
-    picture = request_picture(result.run, spent)
     listing = _paragraph(f"The {spent.cost.label}, by line:") + _listing(result.source, counts)
-    return listing + (_image(picture, picture.caption) if picture else "")
+    picture = request_picture(result.run, spent)
+    if picture is None:
+        return listing
+    counters = result.run.by_line[spent.worst_line]
+    requests = counters.global_requests if spent.cost.space == "global" else counters.shared_requests
+    advice = (
+        f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of the dearest. "
+        "Make each cheaper, or make fewer."
+    )
+    return listing + _paragraph(advice) + _image(picture, picture.caption)
 
 
 def _listing(source: str, figures: Mapping[int, str]) -> str:
     lines = enumerate(source.split("\n"), 1)
-    return _code("\n".join(f"{figures[n]:>8}  line {n:<3} {text.strip()}" for n, text in lines if n in figures))
+    return _code(
+        "\n".join(f"{figures[n]:>8}  line {n:<3} {text.strip()}" for n, text in lines if n in figures)
+    )
 
 
 def _box(colour: str, headline: str, lines: list[str]) -> str:

@@ -6,11 +6,13 @@ Trial(2, 32, x=x, y=Expect(x + 10), n=len(x))     # grid, block, and the paramet
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from workbench.draw.wording import times
 from workbench.emulator.errors import Dim3
 from workbench.runtime.kernel import Extents
 from workbench.runtime.shapes import launch_shape
@@ -41,7 +43,9 @@ class Expect:
         if is_integer and not np.array_equal(typed, given):
             raise ValueError(f"the expected values do not fit {typed.dtype}; give Expect a wider dtype=")
         if not 0 <= tolerance < 1:
-            raise ValueError(f"tolerance is a share of the largest value, from 0 to below 1, not {tolerance!r}")
+            raise ValueError(
+                f"tolerance is a share of the largest value, from 0 to below 1, not {tolerance!r}"
+            )
         before = np.empty_like(typed)
         if start is None and is_integer:
             before.view(np.uint8).fill(_POISON_BYTE)
@@ -84,13 +88,18 @@ class Trial:
         inputs = {name: array.copy() for name, array in self.inputs.items()}
         for array in inputs.values():
             array.flags.writeable = False
-        return {**self.arguments, **inputs, **{name: each.start.copy() for name, each in self.outputs.items()}}
+        return {
+            **self.arguments,
+            **inputs,
+            **{name: each.start.copy() for name, each in self.outputs.items()},
+        }
 
     def __str__(self) -> str:
         blocks = f"{_extents(self.grid)} block{'s' * (math.prod(self.grid) != 1)}"
-        scalars = [f"{name} = {value:g}" for name, value in self.arguments.items() if np.isscalar(value)]
-        return ", ".join([f"{blocks} of {_extents(self.block)} threads", *scalars])
+        threads = f"{_extents(self.block)} thread{'s' * (math.prod(self.block) != 1)}"
+        scalars = [f"{name} = {float(v):.10g}" for name, v in self.arguments.items() if isinstance(v, Real)]
+        return f"{blocks} of {threads}" + f", with {', '.join(scalars)}" * bool(scalars)
 
 
 def _extents(dims: Dim3) -> str:
-    return "×".join(map(str, dims[: 3 if dims[2] > 1 else 2 if dims[1] > 1 else 1]))
+    return times(dims[: 3 if dims[2] > 1 else 2 if dims[1] > 1 else 1])

@@ -1,7 +1,7 @@
 """Random inputs that are whole numbers, so that sums are exact in any order and can be checked by eye."""
 
-from typing import Any, TypeAlias
 from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ def distinct(rng: Rng, *shape: int) -> NDArray[np.float32]:
 
 
 def signed(rng: Rng, *shape: int) -> NDArray[np.float32]:
-    return distinct(rng, *shape) * rng.choice(np.float32([-1, 1]), shape)
+    values = distinct(rng, *shape)
+    return np.where(rng.random(shape) < 0.5, -values, values)
 
 
 def digits(rng: Rng, *shape: int) -> NDArray[np.float32]:
