@@ -1,10 +1,12 @@
 """Arrays on a card, streams and timing, against the stand-in for CuPy."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
-from tests.runtime.test_kernel import AXPY, floats
-from workbench.runtime import Kernel, choose_device, timing
+from tests.runtime.test_kernel import AXPY, TMA, floats
+from workbench.runtime import Kernel, TensorMap, choose_device, timing
 
 
 class Foreign:
@@ -29,6 +31,21 @@ def test_a_strided_array_on_the_card_is_written(cupy, device):
     y = cupy.asarray(np.zeros((2, 3), np.float32))
     Kernel(AXPY)(1, 6, (1, Foreign(floats(6)), y.T, 6), device=device)
     np.testing.assert_array_equal(y.get().T.ravel(), floats(6))
+
+
+@pytest.mark.parametrize("device", ["gpu", "emulator"])
+def test_a_write_that_another_view_on_the_card_would_miss_is_refused(cupy, device):
+    y = cupy.asarray(floats(4).reshape(2, 2))
+    with pytest.raises(ValueError, match="wrote through y to memory that x also holds"):
+        Kernel(AXPY)(1, 4, (1, y.T, y, 4), device=device)
+    np.testing.assert_array_equal(y.get().ravel(), floats(4))
+
+
+def test_a_tensor_map_is_encoded_on_a_thread_that_has_no_context_yet(cupy):
+    source, out = floats(64).reshape(8, 8), np.zeros(8, np.float32)
+    with ThreadPoolExecutor(1) as thread:  # as PyTorch's backward pass is
+        thread.submit(Kernel(TMA), 1, 1, (TensorMap(source, (2, 4)), out)).result()
+    assert np.isin(out, source).all() and len(set(out)) == 8
 
 
 def test_arrays_choose_their_card_and_two_cards_do_not_mix(cupy):

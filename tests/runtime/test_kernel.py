@@ -110,8 +110,9 @@ def test_a_view_is_written_in_its_own_order(view, device):
         (np.s_[:], np.s_[:]),
         (np.s_[:6], np.s_[3:]),
         (np.s_[::2], np.s_[::2]),
-        (np.s_[::2], np.s_[:]),
-        (np.s_[::2], np.s_[::3]),
+        (np.s_[::2], np.s_[1::2]),
+        (np.s_[1::2], np.s_[::4]),
+        (np.s_[2::2], np.s_[::3]),
     ],
 )
 def test_no_write_through_an_alias_is_lost(first, second, device):
@@ -120,6 +121,27 @@ def test_no_write_through_an_alias_is_lost(first, second, device):
     kernel = Kernel("__global__ void k(int* a, int* b) { a[0] = 5; b[1] = 7; }")
     kernel(1, 1, (array[first], array[second]), device=device)
     np.testing.assert_array_equal(array, expected)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(np.s_[::2], np.s_[:]), (np.s_[:], np.s_[::2]), (np.s_[::2], np.s_[::3]), (np.s_[::-1], np.s_[6:])],
+)
+def test_a_write_that_another_view_would_miss_is_refused(first, second, device):
+    array = np.arange(9, dtype=np.int32)
+    kernel = Kernel("__global__ void k(int* a, int* b) { a[0] = 50; b[1] = b[0] + 70; }")
+    with pytest.raises(ValueError, match="wrote through a to memory that b also holds"):
+        kernel(1, 1, (array[first], array[second]), device=device)
+    np.testing.assert_array_equal(array, np.arange(9))
+
+
+def test_views_that_overlap_can_be_read(device):
+    a, c = floats(4).reshape(2, 2), np.zeros((2, 2), np.float32)
+    kernel = Kernel(
+        "__global__ void k(float* a, float* b, float* c) { int i = threadIdx.x; c[i] = a[i] - b[i]; }"
+    )
+    kernel(1, 4, (a, a.T, c), device=device)
+    np.testing.assert_array_equal(c, a - a.T)
 
 
 @pytest.mark.parametrize(("first", "second"), [(np.s_[2:], np.s_[:]), (np.s_[::2], np.s_[::2])])

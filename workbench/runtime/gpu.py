@@ -212,6 +212,8 @@ def _encode_tensor_map(
 
     if pointer % 16:
         raise ValueError("the array of a TensorMap must start on a multiple of 16 bytes; pass a copy of it")
+    runtime = cupy().cuda.runtime
+    runtime.setDevice(runtime.getDevice())  # the driver needs a current context, which a new thread lacks
     element = _TMA_TYPES.get(dtype.name, f"UINT{8 * dtype.itemsize}")
     strides = np.cumprod(shape[:0:-1], dtype=np.int64) * dtype.itemsize  # of every axis but the innermost
     status, encoded = driver.cuTensorMapEncodeTiled(

@@ -1,11 +1,13 @@
 """A kernel made ready for one device: its binder, and the code that the device runs."""
 
+import contextlib
 import re
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
 from workbench import emulator
+from workbench.emulator.arguments import Argument
 from workbench.emulator.errors import Dim3
 from workbench.emulator.run import Launched, Run
 from workbench.runtime import gpu
@@ -13,6 +15,7 @@ from workbench.runtime.arrays import Array
 from workbench.runtime.binder import Binder
 from workbench.runtime.compiler import Compiled, Source
 from workbench.runtime.devices import Gpu
+from workbench.runtime.overlaps import refusing_unseen_writes
 from workbench.runtime.profiles import Profile, Replay, is_whole
 from workbench.runtime.staging import Staging
 
@@ -23,6 +26,12 @@ class Checks:
 
     check: bool = True
     max_steps: int | None = None
+
+
+def _guard(arguments: Sequence[Argument], staging: Staging) -> contextlib.AbstractContextManager[None]:
+    if not staging.arrays:
+        return contextlib.nullcontext()
+    return refusing_unseen_writes(gpu.buffers_in(arguments), staging)
 
 
 class Loaded:
@@ -56,7 +65,8 @@ class OnEmulator(Loaded):
         staging = Staging(to_host=True)
         arguments = self.binder.bind(args, staging.place)
         if 0 not in grid:
-            self.program.launch(grid, block, arguments, shared_bytes, checks.check, checks.max_steps)
+            with _guard(arguments, staging):
+                self.program.launch(grid, block, arguments, shared_bytes, checks.check, checks.max_steps)
             staging.write_back()
 
     def profile(
@@ -76,9 +86,10 @@ class OnEmulator(Loaded):
             )
         counts_only = isinstance(blocks, Sized) and not len(blocks)
         replay = None if counts_only else Replay.of(self.program, arguments, shared_bytes, checks.max_steps)
-        run = self.program.profile(
-            grid, block, arguments, shared_bytes, checks.check, checks.max_steps, blocks
-        )
+        with _guard(arguments, staging):
+            run = self.program.profile(
+                grid, block, arguments, shared_bytes, checks.check, checks.max_steps, blocks
+            )
         staging.write_back()
         return Profile(**vars(run), source=self._source, replay=None if is_whole(run) else replay)
 
@@ -98,7 +109,8 @@ class OnGpu(Loaded):
             staging = Staging(to_host=False)
             arguments = self.binder.bind(args, staging.place)
             if 0 not in grid:  # CuPy would make it 1
-                self.function.launch(grid, block, arguments, shared_bytes)
+                with _guard(arguments, staging):
+                    self.function.launch(grid, block, arguments, shared_bytes)
                 staging.write_back()
                 if copies := staging.arrays:
                     gpu.keep_if_captured(copies)

@@ -25,6 +25,11 @@ def dense_copy(array: Array) -> Array:
     )
 
 
+def changed_elements(dense: Array, before: Array) -> Array:
+    """Where the bits differ, so that NaNs and signed zeros count as any other value."""
+    return (as_bytes(dense) != as_bytes(before)).reshape(*dense.shape, dense.itemsize).any(axis=-1)
+
+
 class Staging:
     """The copies made for one launch. `to_host` brings CuPy arrays to the host, for the emulator."""
 
@@ -37,6 +42,10 @@ class Staging:
     @property
     def arrays(self) -> list[Array]:
         return [array for copies in self._copies.values() for array in copies]
+
+    def original(self, placed: Array) -> Array:
+        """The caller's array that `placed` stands for."""
+        return next((array for array, copy, _ in self._copies.values() if copy is placed), placed)
 
     def place(self, array: Array) -> Array:
         on_host = isinstance(array, np.ndarray)
@@ -60,7 +69,7 @@ class Staging:
         for array, copy, before in self._copies.values():
             if not copy.size or (isinstance(array, np.ndarray) and not array.flags.writeable):
                 continue
-            changed = (as_bytes(copy) != as_bytes(before)).reshape(*copy.shape, -1).any(axis=-1)
+            changed = changed_elements(copy, before)
             if on_gpu(array):
                 import cupy
 
