@@ -9,6 +9,7 @@ import pytest
 import workbench as wb
 from tests.ops.test_conformance import assert_matches, rearranged, typical_example
 from tests.ops.toy import ONE_PASS, TWO_PASSES, shaky, shift
+from tests.runtime.test_kernel import floats
 from workbench.ops import SUBJECT_OF, Case, WrongResult, defaults
 from workbench.runtime import worker
 from workbench.runtime.store import Store
@@ -139,3 +140,51 @@ def test_built_in_ops_take_arrays_on_the_card(name, cupy, monkeypatch):
     assert_matches(
         case, tuple(each.get() for each in (results if isinstance(results, tuple) else (results,)))
     )
+
+
+@pytest.fixture
+def replayed(cupy, monkeypatch):
+    """Calls an op, captures the same call, and gives what a replay writes."""
+    monkeypatch.setattr(Case, "require_proof", lambda *_: None)
+
+    def replay(op, *args, **options):
+        monkeypatch.setattr(op, "_plans", {})
+        op(*args, **options)
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            result = op(*args, **options)
+            graph = stream.end_capture()
+        gc.collect()
+        graph.launch()
+        return result.get()
+
+    return replay
+
+
+@pytest.mark.parametrize("variant", ["shuffle", "plane-shared"])
+@pytest.mark.parametrize(("dtype", "far"), [(np.int32, 2**31 - 1), (np.int64, 2**32)])
+def test_coordinates_on_the_card_are_checked_there(cupy, replayed, variant, dtype, far):
+    lines, words = wb.Lines((2, 3), "F32", origin=(0, 1)), floats(6).reshape(2, 3)
+    coords = cupy.asarray(np.array([[1, 1], [0, -1], [2, 0], [0, 2], [0, -2], [0, far], [-1, 0]], dtype))
+    expected = [words[1, 2], words[0, 0], *[np.nan] * 5]
+    np.testing.assert_array_equal(
+        replayed(wb.ops.read_lines, words, lines, coords, variant=variant), expected
+    )
+    np.testing.assert_array_equal(wb.ops.read_lines.case(words, lines, coords).reference["values"], expected)
+
+
+def test_an_input_widened_on_the_card_outlives_the_capture(cupy, replayed):
+    weights, x = floats(6).reshape(2, 3), np.array([1, -2, 4], np.float16)
+    y = replayed(wb.ops.quant_matvec, cupy.asarray(weights.view(np.uint8)), "F32", cupy.asarray(x))
+    np.testing.assert_allclose(y, weights @ x, rtol=1e-5)
+
+
+def test_a_large_routing_is_uploaded_once(cupy, monkeypatch):
+    monkeypatch.setattr(Case, "require_proof", lambda *_: None)
+    monkeypatch.setattr(wb.ops.grouped_backward, "_plans", {})
+    monkeypatch.setattr(cupy.Function, "__call__", lambda *_: None)
+    x, w = cupy.empty((1, 1), np.float32), cupy.empty((65535, 1, 1), np.float32)
+    routing = wb.Routing.even(65535, 1)
+    for _ in range(3):
+        wb.ops.grouped_backward(x, w, x, routing)
+    assert cupy.state.uploads == 1

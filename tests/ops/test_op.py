@@ -126,3 +126,19 @@ def test_an_op_reads_like_a_function():
 )
 def test_error(output, reference, tolerance, error):
     assert error_of(np.float32(output), np.float64(reference), tolerance) == pytest.approx(error)
+
+
+def test_too_much_arithmetic_to_emulate_is_refused_before_any_launch():
+    x, w = (np.broadcast_to(np.float16(1), shape) for shape in [(8192, 2048), (1, 2048, 2048)])
+    with pytest.raises(ValueError, match="operations, above the emulator's limit of 8,589,934,592"):
+        wb.ops.grouped_backward(x, w, x, [0, 8192], device="emulator")
+
+
+def test_only_an_edited_copy_runs_out_of_steps(monkeypatch):
+    monkeypatch.setattr("workbench.emulator.machine.launch.BASE_STEPS", 1)
+    monkeypatch.setattr("workbench.emulator.machine.launch._STEPS_PER_BYTE", 0)
+    op, x = wb.ops.grouped_backward, np.ones((40, 1), np.float16)
+    case = op.case(x, x[None, :1], x, [0, 40])
+    assert case.verify("plan", "emulator").ok
+    with pytest.raises(wb.HazardError, match="budget"):
+        case.verify("plan", "emulator", source=op.variant("plan").source + "\n")

@@ -164,10 +164,8 @@ class Routing:
 
     @cached_property
     def table(self) -> NDArray[np.int32]:
-        """The offsets as kernels read them."""
-        table = np.array(self.offsets, np.int32)
-        table.flags.writeable = False
-        return table
+        """The offsets as kernels read them. They rest on `bytes`, so a GPU's copy cannot go stale."""
+        return np.frombuffer(np.array(self.offsets, np.int32).tobytes(), np.int32)
 
     @property
     def counts(self) -> Integers:

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, EnumType
+from functools import lru_cache
 from typing import Any, Self
 
 
@@ -19,7 +20,9 @@ class Named(Enum, metaclass=_ByTypedName):
 
     @classmethod
     def parse(cls, value: object) -> Self:
-        return cls(value)
+        if isinstance(value, cls):
+            return value
+        return _by_name(cls, value) if type(value) is str else cls(value)
 
     @classmethod
     def _missing_(cls, value: object) -> Self:
@@ -33,3 +36,9 @@ class Named(Enum, metaclass=_ByTypedName):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
+
+
+@lru_cache(maxsize=256)
+def _by_name(kind: type[Named], name: str) -> Any:
+    """Ops parse names on every call, and an Enum takes many microseconds to reach `_missing_`."""
+    return kind(name)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,8 +15,12 @@ from workbench.runtime.devices import Gpu
 from workbench.runtime.loaded import OnGpu
 from workbench.runtime.staging import address, dense_copy
 
+Span: TypeAlias = tuple[int, int]  # a first address, and the one past the last
+
 _ALIGNMENT = 16
-_TABLE_BYTES = 16384  # a NumPy input up to this size, such as a list of offsets, is uploaded only once
+_INDEX = np.dtype(np.int32)
+_TABLE_BYTES = 16384  # a NumPy input up to this size, such as a filter, is uploaded only once
+_MOST_FROZEN_INDICES = 65536  # the offsets of the most experts that a grid holds
 
 
 class _BoundStep:
@@ -72,6 +76,7 @@ class GpuPlan(Plan):
     def __init__(self, choice: Choice, problem: Problem, device: Gpu, inputs: Mapping[str, Array]) -> None:
         super().__init__(choice, problem, device)
         self.device = device
+        self._scratch_bytes = [(name, scratch.nbytes) for name, scratch in self.scratch.items()]
         # Binding needs shapes and dtypes, but no data. A stand-in is known by its one element's address.
         stand_ins = {
             name: np.broadcast_to(np.empty(1, _native(like.dtype))[0, ...], like.shape)
@@ -85,20 +90,23 @@ class GpuPlan(Plan):
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array]) -> dict[str, Array]:
         """CuPy results. Those of `out` are written in place where the kernels can do that."""
-        with gpu.current(self.device):
-            arrays, temporary = self._place(inputs)
-            results = {}
-            for name, output in self.outputs.items():
-                result = out.get(name)
-                if result is None or not self._can_write(name, result, arrays):
-                    temporary = temporary or result is not None
-                    result = gpu.cupy().empty(output.shape, output.dtype)
-                results[name] = arrays[name] = result
-            for name, scratch in self.scratch.items():
-                arrays[name] = gpu.cupy().empty(scratch.nbytes, np.uint8)
-            self._enqueue(arrays)
-            if temporary or self.scratch:
-                gpu.keep_if_captured(arrays)
+        if gpu.cupy().cuda.runtime.getDevice() != self.device.index:  # half the cost of an idle `with`
+            with gpu.current(self.device):
+                return self.run(inputs, out)
+        empty = gpu.cupy().empty
+        arrays, taken, temporary = self._place(inputs)
+        results = {}
+        for name, output in self.outputs.items():
+            result = out.get(name)
+            if result is None or not self._claim(name, result, taken):
+                temporary = temporary or result is not None
+                result = empty(output.shape, output.dtype)
+            results[name] = arrays[name] = result
+        for name, nbytes in self._scratch_bytes:
+            arrays[name] = empty(nbytes, np.uint8)
+        self._enqueue(arrays)
+        if temporary or self.scratch:
+            gpu.keep_if_captured(arrays)
         return results
 
     def run_to_host(self, inputs: Mapping[str, Array], poisoned: bool = False) -> dict[str, HostArray]:
@@ -118,35 +126,43 @@ class GpuPlan(Plan):
             ]
         return timing.Candidate([functools.partial(self._enqueue, arrays) for arrays in sets], nbytes)
 
-    def _place(self, inputs: Mapping[str, Array]) -> tuple[dict[str, Array], bool]:
-        """The inputs dense, aligned and on the card, and whether that took any copy."""
-        arrays, copied = {}, False
+    def _place(self, inputs: Mapping[str, Array]) -> tuple[dict[str, Array], list[Span], bool]:
+        """The inputs dense, aligned and on the card; where those used in place lie; whether any is a copy."""
+        arrays, taken, copied = dict(inputs), [], False
         for name, array in inputs.items():
-            placed = array
             if isinstance(array, np.ndarray):
-                dense = array if array.flags.c_contiguous and array.dtype.isnative else dense_copy(array)
-                small = dense.nbytes <= _TABLE_BYTES
-                placed = gpu.upload_once(dense.tobytes(), self.device) if small else gpu.upload(dense)
+                arrays[name], copied = self._upload(array), True
+            elif span := self._usable_span(name, array):
+                taken.append(span)
             else:
-                gpu.check_residence(name, array, self.device)
-                if not array.flags.c_contiguous or array.data.ptr % _ALIGNMENT:
-                    placed = dense_copy(array)
-            arrays[name] = placed
-            copied = copied or placed is not array
-        return arrays, copied
+                arrays[name], copied = dense_copy(array), True
+        return arrays, taken, copied
 
-    def _can_write(self, name: str, result: Array, others: Mapping[str, Array]) -> bool:
-        if isinstance(result, np.ndarray):
+    def _upload(self, array: HostArray) -> Array:
+        if frozen := _frozen_table(array):  # `bytes` keep their hash, so this reads none of them
+            return gpu.upload_once(frozen, self.device)
+        dense = array if array.flags.c_contiguous and array.dtype.isnative else dense_copy(array)
+        small = dense.nbytes <= _TABLE_BYTES
+        return gpu.upload_once(dense.tobytes(), self.device) if small else gpu.upload(dense)
+
+    def _usable_span(self, name: str, array: Array) -> Span | None:
+        """Where a CuPy array lies, if kernels can take it as it is."""
+        memory = array.data
+        if memory.device_id != self.device.index:
+            gpu.check_residence(name, array, self.device)
+        start = memory.ptr
+        return None if start % _ALIGNMENT or not array.flags.c_contiguous else (start, start + array.nbytes)
+
+    def _claim(self, name: str, result: Array, taken: list[Span]) -> bool:
+        """Adds `result` to `taken`, if kernels can write to it and it overlaps nothing there."""
+        span = None if isinstance(result, np.ndarray) else self._usable_span(name, result)
+        if span is None:
             return False
-        gpu.check_residence(name, result, self.device)
-        start = result.data.ptr
-        if start % _ALIGNMENT or not result.flags.c_contiguous:
-            return False
-        end = start + result.nbytes
-        for other in others.values():
-            pointer = other.data.ptr
-            if pointer < end and start < pointer + other.nbytes:
+        start, end = span
+        for other_start, other_end in taken:
+            if other_start < end and start < other_end:
                 return False
+        taken.append(span)
         return True
 
     def _allocate(self, poisoned: bool) -> dict[str, Array]:
@@ -164,6 +180,14 @@ class GpuPlan(Plan):
                 _fill(arrays[name], 0)
             if bound:
                 bound(arrays)
+
+
+def _frozen_table(array: HostArray) -> bytes | None:
+    """The immutable `bytes` under an array of indices such as a `Routing`'s, if it covers them all."""
+    base: object = array.base
+    if type(base) is not bytes or len(base) != array.nbytes or not array.flags.c_contiguous:
+        return None
+    return base if array.dtype == _INDEX and array.size <= _MOST_FROZEN_INDICES else None
 
 
 def _fill(array: Array, byte: int) -> None:

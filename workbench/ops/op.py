@@ -185,19 +185,24 @@ def _signature(describe: Describe) -> inspect.Signature:
 
 
 def _targets(out: Any, outputs: Mapping[str, Output]) -> dict[str, Array]:
-    given = out if isinstance(out, tuple | list) else (out,)
+    given = out if isinstance(out, (tuple, list)) else (out,)
     if len(given) != len(outputs):
         raise ValueError(f"out must hold one array for each of {', '.join(outputs)}, and holds {len(given)}")
     targets = {}
     for (name, output), value in zip(outputs.items(), given, strict=True):
-        if not is_array(value):
-            raise TypeError(f"out for {name} must be an array, not a {type(value).__name__}")
-        target = targets[name] = as_array(value, name)
+        target = targets[name] = value if on_gpu(value) else _writable(value, name)
         if target.shape != output.shape or target.dtype != output.dtype:
             raise ValueError(
                 f"out for {name} must be {output.dtype}{list(output.shape)}, "
                 f"not {target.dtype}{list(target.shape)}"
             )
-        if isinstance(target, np.ndarray) and not target.flags.writeable:
-            raise ValueError(f"out for {name} is read-only")
     return targets
+
+
+def _writable(value: Any, name: str) -> Array:
+    if not is_array(value):
+        raise TypeError(f"out for {name} must be an array, not a {type(value).__name__}")
+    target = as_array(value, name)
+    if isinstance(target, np.ndarray) and not target.flags.writeable:
+        raise ValueError(f"out for {name} is read-only")
+    return target

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ from workbench.runtime.tensor_map import TensorMap
 
 POISON = 0xFF  # every byte: a NaN in each floating type
 MOST_EMULATED_BYTES = 2**30  # of outputs and scratch, which are allocated before any launch can refuse
+MOST_EMULATED_FLOPS = 2**33  # from some seconds to a few minutes, by variant
+# A built-in kernel ends, so those limits bound its work. Any other keeps the emulator's own budget.
+_BUILT_IN_STEPS = 10**9
 
 
 @dataclass(frozen=True)
@@ -122,12 +126,19 @@ class EmulatorPlan(Plan):
                 f"the results take {nbytes:,} bytes, above the emulator's limit of {MOST_EMULATED_BYTES:,}; "
                 "use a smaller problem, or a GPU"
             )
+        if problem.flops() > MOST_EMULATED_FLOPS:
+            raise ValueError(
+                f"the problem takes {problem.flops():,} floating-point operations, above the emulator's "
+                f"limit of {MOST_EMULATED_FLOPS:,}; use a smaller problem, or a GPU"
+            )
+        built_in = choice.source is None and choice.variant.path.is_relative_to(Path(__file__).parent)
+        self._max_steps = _BUILT_IN_STEPS if built_in else None
         self._loaded: list[OnEmulator | None] = [
             load(step.source, device) if step.source else None for step in self.steps
         ]
 
     def run(self, inputs: Mapping[str, Array], check: bool) -> dict[str, HostArray]:
-        checks = Checks(check)
+        checks = Checks(check, self._max_steps)
         return self._run(inputs, lambda loaded, *launch: loaded.launch(*launch, checks))
 
     def profile(
@@ -140,7 +151,7 @@ class EmulatorPlan(Plan):
         ) -> None:
             # An op's launches differ in size, so each traces those of the blocks that it has.
             own = None if blocks is None else [each for each in blocks if each < grid[0] * grid[1] * grid[2]]
-            runs.append(loaded.profile(grid, block, args, shared_bytes, Checks(check), own))
+            runs.append(loaded.profile(grid, block, args, shared_bytes, Checks(check, self._max_steps), own))
 
         outputs = self._run(inputs, profile)
         return outputs, combine(

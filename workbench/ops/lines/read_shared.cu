@@ -1,7 +1,7 @@
 // Each warp loads the lines into its own part of shared memory, and each thread reads one value there.
 #include "locate.cuh"
 
-__global__ void read_lines(const u32* words, const int* coords, float* values, Box box, int count) {
+__global__ void read_lines(const u32* words, const COORD* coords, float* values, Box box, int count) {
     extern __shared__ u32 shared[];
     SharedLines lines(shared);
     lines.load(words, LINES * WORDS);
@@ -10,5 +10,5 @@ __global__ void read_lines(const u32* words, const int* coords, float* values, B
     long long reader = thread_in_grid();
     if (reader >= count) return;
     Place place = locate(box, coords + reader * RANK);
-    values[reader] = decode<FIELD>(lines.read(place.lane, place.word), place.slot);
+    values[reader] = value_at(place, lines.read(place.lane, place.word));
 }

@@ -1,7 +1,7 @@
 // Each warp loads the lines into its lanes' registers, and each thread reads one value by shuffle.
 #include "locate.cuh"
 
-__global__ void read_lines(const u32* words, const int* coords, float* values, Box box, int count) {
+__global__ void read_lines(const u32* words, const COORD* coords, float* values, Box box, int count) {
     RegisterLines lines;
     lines.load(words, LINES * WORDS);
 
@@ -9,5 +9,5 @@ __global__ void read_lines(const u32* words, const int* coords, float* values, B
     long long reader = thread_in_grid();
     Place place = reader < count ? locate(box, coords + reader * RANK) : Place{};
     u32 word = lines.read(place.lane, place.word);
-    if (reader < count) values[reader] = decode<FIELD>(word, place.slot);
+    if (reader < count) values[reader] = value_at(place, word);
 }

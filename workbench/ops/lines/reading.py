@@ -23,7 +23,9 @@ from workbench.ops import (
     define_op,
     to_host,
 )
+from workbench.ops.operands import converted
 from workbench.ops.panels.formats import field_macro
+from workbench.runtime.arrays import on_gpu
 
 from .operands import as_words
 
@@ -31,12 +33,14 @@ HERE = Path(__file__).parent
 MAX_BOX_WORDS = 16384  # 64 KB: the shared memory that a block has on every card
 MAX_REGISTER_WORDS = 128
 MAX_READS = 2**31 - 1
+_UNCHECKED_ON_GPU = (np.dtype(np.int32), np.dtype(np.int64))
 
 
 @dataclass(frozen=True)
 class ReadLines(Problem):
     lines: Lines
     count: int
+    index_bytes: int = 4  # of each component of a coordinate
 
     def outputs(self) -> dict[str, Output]:
         return {"values": Output((self.count,), np.float32)}
@@ -45,18 +49,22 @@ class ReadLines(Problem):
         # The box written out in full, with no use of the strides that the kernels are given.
         box, broadcast = self.lines.box, self.lines.broadcast
         held = self.lines.field.unpack(words).reshape([1 if a in broadcast else n for a, n in enumerate(box)])
-        values: HostArray = np.broadcast_to(held, box)[tuple((coords + np.array(self.lines.origin)).T)]
+        origin = np.array(self.lines.origin)
+        inside = ((coords >= -origin) & (coords < box - origin)).all(axis=1)
+        values = np.full(self.count, np.nan, np.float32)
+        values[inside] = np.broadcast_to(held, box)[tuple((coords[inside] + origin).T)]
         return values
 
     def bytes_moved(self) -> int:
-        return 4 * (self.lines.lines * self.lines.words + self.count * (self.lines.rank + 1))
+        return 4 * self.lines.lines * self.lines.words + self.count * (self.lines.rank * self.index_bytes + 4)
 
 
 def _launch(problem: ReadLines, planes: int, plane_bytes: int) -> list[Launch]:
     lines, threads = problem.lines, LANES * planes
-    arguments = ("words", "coords", "values", (lines.origin, lines.strides), problem.count)
+    arguments = ("words", "coords", "values", (lines.origin, lines.box, lines.strides), problem.count)
     macros: dict[str, int | str] = {
         "FIELD": field_macro(lines.field),
+        "COORD": "int" if problem.index_bytes == 4 else "long long",
         "RANK": lines.rank,
         "LINES": lines.lines,
         "WORDS": lines.words,
@@ -124,7 +132,8 @@ def read_lines(words: Array, lines: Lines, coords: Array) -> tuple[ReadLines, di
     """The values of a box at some coordinates: u32[lines, words] and int[n, rank] -> f32[n].
 
     Every warp loads the whole box, and thread i reads coordinate i. The variant picks the read mode.
-    Coordinates are checked on the host, so a call with coordinates on a GPU waits for it.
+    A coordinate outside the box is refused. In an int32 or int64 array on a GPU it reads as NaN instead,
+    so that the call need not wait for the GPU to check it.
     """
     if not isinstance(lines, Lines):
         raise TypeError(
@@ -143,9 +152,12 @@ def read_lines(words: Array, lines: Lines, coords: Array) -> tuple[ReadLines, di
         )
     if coords.shape == (0,):
         coords = coords.reshape(0, lines.rank)
-    if coords.ndim != 2 or len(coords) > MAX_READS:
+    if coords.ndim != 2 or coords.shape[1] != lines.rank or len(coords) > MAX_READS:
         raise ValueError(
-            f"coords must have shape (n, {lines.rank}) with n up to {MAX_READS:,}, not {coords.shape}"
+            f"coords must have shape (n, {lines.rank}), as each needs {lines.rank} entries in the box "
+            f"{lines.box}, with n up to {MAX_READS:,}, not {coords.shape}"
         )
-    lines.checked(to_host(coords))
-    return ReadLines(lines, len(coords)), {"words": words, "coords": coords.astype(np.int32, copy=False)}
+    if not on_gpu(coords) or coords.dtype not in _UNCHECKED_ON_GPU:
+        lines.checked(to_host(coords))
+        coords = converted(coords, np.int32)
+    return ReadLines(lines, len(coords), coords.itemsize), {"words": words, "coords": coords}

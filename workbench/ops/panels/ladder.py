@@ -10,7 +10,8 @@ import numpy as np
 
 from workbench.geometry.integers import ceil_div
 from workbench.geometry.lines import LANES
-from workbench.ops import Array, Config, HostArray, Launch, Output, Problem, Target, Variant, as_array
+from workbench.ops import Array, Config, HostArray, Launch, Output, Problem, Target, Variant
+from workbench.ops.operands import as_floats
 
 from .formats import PANEL, PanelFormat
 
@@ -76,13 +77,7 @@ class Matvec(Problem):
 
 
 def as_vector(x: Any, columns: int, holder: str) -> Array:
-    """x as f32[columns]. Narrower floats widen exactly, and Python lists have no type to lose."""
-    typed = hasattr(x, "dtype")
-    x = as_array(x, "x")
-    if x.dtype != np.float32:
-        if typed and not np.can_cast(x.dtype, np.float32):
-            raise TypeError(f"x must be float32, not {x.dtype}; round it yourself with x.astype(np.float32)")
-        x = x.astype(np.float32, casting="same_kind")
+    x = as_floats(x, "x")
     if x.shape != (columns,):
         raise ValueError(f"x must have shape ({columns},), as {holder} {columns} weights, not {x.shape}")
     return x

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from workbench.geometry.sliding import Sliding
-from workbench.ops import Arguments, Array, HostArray, as_array, define_op
+from workbench.ops import Arguments, Array, HostArray, define_op
+from workbench.ops.operands import as_floats
 from workbench.ops.staging.words import require_movable
 from workbench.ops.window.problem import Slide
 from workbench.ops.window.variants import VARIANTS
@@ -18,7 +19,7 @@ Pair: TypeAlias = int | Iterable[int]  # one number for both axes, or (down, acr
 # Within these, a position along an axis fits an int, even in a tile that overhangs the last output.
 MAX_EDGE = 2**29
 MAX_STEP = 2**20
-_FLOAT32, _FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
+_FLOAT16 = np.dtype(np.float16)
 
 _EXAMPLES: dict[str, tuple[tuple[int, ...], str, tuple[int, int], str, dict[str, Any]]] = {
     "3x3": ((1, 2, 19, 37), "f4", (3, 3), "max", {"padding": 1}),
@@ -68,24 +69,18 @@ def correlate(
 ) -> tuple[Slide, dict[str, Array]]:
     """Each channel of x[N, C, H, W] filtered with its own weights[C, kh, kw]: a depthwise `conv2d`.
 
-    x is float32 or float16, and weights have its dtype or float32. Sums are in float32. Cells outside the
-    image are 0 under the "zero" boundary, and the nearest edge cell under "clamp".
+    x is float32 or float16, and weights have its dtype or float32; integers, such as a photograph's, become
+    float32. Sums are in float32. Cells outside the image are 0 under the "zero" boundary, and the nearest
+    edge cell under "clamp".
     """
     x = _images(x)
-    typed_in = isinstance(weights, list | tuple)
-    weights = as_array(weights, "weights")
-    if typed_in and weights.dtype.kind in "biuf":
-        weights = weights.astype(np.float32)
+    weights = as_floats(weights, "weights", x.dtype)
     if weights.ndim != 3 or weights.shape[0] != x.shape[1]:
         raise ValueError(
             f"weights must have shape [C, kh, kw] with C = {x.shape[1]}, not {weights.shape}: "
             "np.broadcast_to(filter, (C, kh, kw)) gives every channel one filter"
         )
     dtype, weight_dtype = x.dtype.newbyteorder("="), weights.dtype.newbyteorder("=")
-    if weight_dtype not in (dtype, _FLOAT32):
-        raise TypeError(
-            f"weights must be float32 or x's dtype, not {weights.dtype}: use weights.astype(x.dtype)"
-        )
     window = map(_hashable, (weights.shape[1:], stride, dilation, padding, boundary))
     return _problem("correlate", x.shape, dtype, weight_dtype, *window), {"x": x, "weights": weights}
 
@@ -115,13 +110,11 @@ def pool(
 
 
 def _images(x: Array) -> Array:
-    x = as_array(x, "x")
+    x = as_floats(x, "x", _FLOAT16)
     if x.ndim != 4:
         raise ValueError(
             f"x must have shape [N, C, H, W], not {x.shape}: x[None, None] makes one of an [H, W] image"
         )
-    if x.dtype.newbyteorder("=") not in (_FLOAT32, _FLOAT16):
-        raise TypeError(f"x must be float32 or float16, not {x.dtype}: use x.astype(np.float32)")
     return x
 
 
