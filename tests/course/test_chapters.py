@@ -49,7 +49,7 @@ def test_a_good_answer_of_another_design_passes(name):
 
 def test_the_shipped_notebooks_are_up_to_date_and_hold_no_solution():
     notebooks = generated()
-    assert set((ROOT / "notebooks").glob("*-exercises-*")) <= set(notebooks)
+    assert set((ROOT / "notebooks").glob("*-exercises.ipynb")) <= set(notebooks)
     for path, cells in notebooks.items():
         assert path.read_text("utf-8") == notebook_text(cells), "run: python -m tests.course.generated"
         assert "SOLUTION" not in path.read_text("utf-8")

@@ -24,7 +24,7 @@ class Chapter:
 
     @property
     def filename(self) -> str:
-        return f"{self.number}-exercises-{self.title.lower().replace(' ', '-')}.ipynb"
+        return f"{self.number}-{self.title.lower().replace(' ', '-')}-exercises.ipynb"
 
     @property
     def exercises(self) -> dict[str, Exercise]:

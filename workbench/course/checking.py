@@ -16,6 +16,7 @@ from workbench.runtime.profiles import is_whole
 from workbench.runtime.target import Target
 
 MOST_STEPS = 500_000  # so that an endless loop is reported in about a second
+_UNUSED_IS_FINE = "--diag-suppress=177,550"  # A starter's variables wait for the code that will use them.
 
 
 class Verdict(StrEnum):
@@ -80,7 +81,7 @@ def check(task: Task, source: str) -> Result:
     result = Result(task, source)
     try:
         # Always one architecture, so that a budget means the same on a machine with a GPU.
-        kernel = Kernel(source, task.name, arch=Target.arch, filename="cell")
+        kernel = Kernel(source, task.name, [_UNUSED_IS_FINE], Target.arch, filename="cell")
     except CompileError as error:
         return replace(result, verdict=Verdict.UNCOMPILED, error=error)
     result = replace(result, warnings=kernel.compiled().log.partition("ptxas info")[0].strip())

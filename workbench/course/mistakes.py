@@ -55,7 +55,7 @@ class Mistake:
         at, launch = self.first, self.run.launch
         cell, right = _element(self.name, at, self.output.shape), number(self.expected.flat[at])
         if self.unwritten.flat[at]:
-            return f"{cell} should be {right}."
+            return f"{cell} should be {right}, but it keeps whatever was there before."
         story = f"{cell} is {number(self.output.flat[at])}, and should be {right}."
         writes = _writes(self.run, self.parameters[self.name])
         writes = writes[writes["element"] == at]

@@ -26,8 +26,8 @@ _HEADLINES = {
     Verdict.COSTLY: "✗ Right, but over budget.",
 }
 _EXPLANATIONS = {
-    Verdict.UNCOMPILED: "Mend the first error first. cell(4) means line 4 of this cell; "
-    "View ▸ Show Line Numbers numbers them.",
+    Verdict.UNCOMPILED: "Mend the first error first. A missing ; or bracket is often just before the place "
+    "shown. The number in cell(…) is the line, which View ▸ Show Line Numbers shows.",
     Verdict.UNLAUNCHED: "Keep the kernel's parameters as they were given, and write only to its outputs.",
     Verdict.HAZARD: "On a GPU, this might work on one run and fail on the next.",
     Verdict.ENDLESS: "Does every loop move towards its end, and can every wait be met?",
@@ -60,12 +60,12 @@ def report_html(result: Result) -> str:
 def progress_html(results: Iterable[Result]) -> str:
     rows = [(each.ok, f"{'✓' if each.ok else '✗'} {each.task.name}: {each.verdict}") for each in results]
     passed = sum(ok for ok, _ in rows)
-    headline = f"{passed} of the {counted(len(rows), 'exercise')} that you have run pass."
+    headline = f"You have passed {passed} of the {counted(len(rows), 'exercise')} that you have run."
     return _box(_GREEN if rows and passed == len(rows) else _AMBER, headline, ["", *(row for _, row in rows)])
 
 
 def _banner(result: Result) -> str:
-    launch = f"Launched as {result.trial}." if result.trial else ""
+    launch = f"The launch: {result.trial}." if result.trial else ""
     budget = [f"{'✗' if each.is_over else '✓'} {each}" for each in result.spent]
     if result.mistake:
         lines = [result.mistake.summary, result.mistake.story, launch]
@@ -91,7 +91,7 @@ def _overspending(result: Result, spent: Spending) -> str:
     counters = result.run.by_line[spent.worst_line]
     requests = counters.global_requests if spent.cost.space == "global" else counters.shared_requests
     advice = (
-        f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of the dearest. "
+        f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of the costliest. "
         "Make each cheaper, or make fewer."
     )
     return listing + _paragraph(advice) + _image(picture, picture.caption)
