@@ -10,8 +10,8 @@ import workbench as wb
 from tests.ops.test_conformance import assert_matches, rearranged, typical_example
 from tests.ops.toy import ONE_PASS, TWO_PASSES, shaky, shift
 from tests.runtime.test_kernel import floats
-from workbench.ops import SUBJECT_OF, Case, WrongResult, defaults
-from workbench.runtime import worker
+from workbench.ops import SUBJECT_OF, Case, WrongResult, defaults, proofs
+from workbench.runtime import Emulator, worker
 from workbench.runtime.store import Store
 
 X = np.random.default_rng(0).random(70, np.float32)
@@ -81,6 +81,26 @@ def test_a_proof_does_not_rest_on_the_callers_values(cupy, monkeypatch):
     text = ONE_PASS.source.replace("factor + sum", "factor")
     with pytest.raises(WrongResult, match="WRONG"):
         shift(np.zeros(9, np.float32), variant="one-pass", source=text)
+
+
+@pytest.mark.parametrize("name", SUBJECT_OF)
+@pytest.mark.parametrize("byte", [0, 0xFF])
+def test_zeros_or_garbage_in_the_callers_arrays_never_reach_a_proof(name, byte, monkeypatch):
+    op = getattr(wb.ops, name)
+    _, case = typical_example(op)
+    spoiled = {
+        key: array
+        if key == "offsets"
+        else np.full(array.nbytes, byte, "u1").view(array.dtype).reshape(array.shape)
+        for key, array in case.inputs.items()
+    }
+    monkeypatch.setattr(op, "_examples", lambda rng: {})
+    trial = proofs._trial(case.with_inputs(spoiled), op.choice(op.variants[0]), Emulator())
+    for key, array in trial.inputs.items():
+        assert (array.shape, array.dtype) == (spoiled[key].shape, spoiled[key].dtype)
+    for answer in trial.reference.values():
+        assert len(np.unique(answer)) > 2
+        assert np.isfinite(answer.astype(float)).all()
 
 
 def test_the_default_is_the_winner_then_the_record_then_the_highest_rung(cupy, monkeypatch, tmp_path):

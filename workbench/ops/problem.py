@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from workbench.runtime.arrays import HostArray
+from workbench.runtime.arrays import Array, HostArray, to_host
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,15 @@ class Problem(ABC):
     def bytes_moved(self) -> int:
         """The least traffic to and from global memory: each input and output once."""
 
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        """Fresh values in place of a caller's input, for a proof.
+
+        Integers are kept, since offsets and coordinates mean something. A subclass knows which are data.
+        """
+        if "float" not in given.dtype.name:
+            return to_host(given)
+        return np.asarray(rng.standard_normal(given.shape, np.float32), given.dtype)
+
     def flops(self) -> int:
         """Useful floating-point operations; a multiply-add is two."""
         return 0
@@ -47,6 +56,17 @@ class Problem(ABC):
     def uses_tensor_cores(self) -> bool:
         """Whether the roofline's ceiling is the card's 16-bit tensor-core rate, rather than its f32 rate."""
         return False
+
+
+class Move(Problem):
+    """A problem that only moves its one input's bits, so any integers serve as values."""
+
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        if given.dtype.kind not in "biu":
+            return super().random_input(name, given, rng)
+        if given.dtype.kind == "b":
+            return np.asarray(rng.integers(2, size=given.shape, dtype=bool))
+        return np.frombuffer(rng.bytes(given.nbytes), given.dtype).reshape(given.shape)
 
 
 class Arguments:

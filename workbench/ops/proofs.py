@@ -7,7 +7,6 @@ import numpy as np
 from workbench.ops.comparison import WrongResult
 from workbench.ops.plan import Choice
 from workbench.ops.variant import Unserved
-from workbench.runtime.arrays import to_host
 from workbench.runtime.devices import Gpu
 from workbench.runtime.files import digest
 from workbench.runtime.store import Proof, Store
@@ -51,7 +50,7 @@ def _prove(case: "Case", choice: Choice, device: Gpu) -> Proof:
 def _trial(case: "Case", choice: Choice, device: Gpu) -> "Case":
     """The op's largest example that runs the same code, or else this problem with random values.
 
-    The caller's own values could hide a fault (zeros) or feign one (a sum that cancels).
+    The caller's own values could hide a fault (zeros) or feign one (a sum that cancels, infinite scales).
     """
     wanted = case.sources(choice, device), _dtypes(case)
     examples = (case.op.case(*each.args, **each.kwargs) for each in case.op.examples().values())
@@ -62,14 +61,8 @@ def _trial(case: "Case", choice: Choice, device: Gpu) -> "Case":
         except Unserved:
             continue
     rng = np.random.default_rng(0)
-    # Offsets, coordinates and packed blocks mean something, so only floats are replaced.
     return case.with_inputs(
-        {
-            name: np.asarray(rng.standard_normal(array.shape, np.float32), array.dtype)
-            if "float" in array.dtype.name
-            else to_host(array)
-            for name, array in case.inputs.items()
-        }
+        {name: case.problem.random_input(name, given, rng) for name, given in case.inputs.items()}
     )
 
 

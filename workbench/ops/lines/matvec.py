@@ -45,6 +45,10 @@ class ScaledMatvec(Matvec):
     def bytes_moved(self) -> int:
         return super().bytes_moved() + 4 * self.rows * self.scale_words
 
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        field = {"weights": self.field, "scales": self.scale_field}.get(name)
+        return super().random_input(name, given, rng) if field is None else field.sample(given.shape, rng)
+
     def reference(self, weights: HostArray, scales: HostArray, x: HostArray) -> HostArray:
         groups = np.arange(self.columns) // self.group
 

@@ -45,6 +45,11 @@ class ReadLines(Problem):
     def outputs(self) -> dict[str, Output]:
         return {"values": Output((self.count,), np.float32)}
 
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        if name == "words":
+            return self.lines.sample(rng)
+        return rng.integers(self.lines.reach, size=given.shape, dtype=given.dtype)
+
     def reference(self, words: HostArray, coords: HostArray) -> HostArray:
         # The box written out in full, with no use of the strides that the kernels are given.
         box, broadcast = self.lines.box, self.lines.broadcast

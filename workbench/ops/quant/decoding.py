@@ -41,6 +41,9 @@ class Dequantize(Problem):
     def outputs(self) -> dict[str, Output]:
         return {"values": Output(self.shape, np.float32)}
 
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        return self.type.sample(self.count, rng).reshape(given.shape)
+
     def reference(self, data: HostArray) -> HostArray:
         return self.type.decode(data)
 

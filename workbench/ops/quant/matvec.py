@@ -32,6 +32,11 @@ class QuantMatvec(Matvec):
     def panel_format(self) -> PanelFormat:
         return block_format(self.type)
 
+    def random_input(self, name: str, given: Array, rng: np.random.Generator) -> HostArray:
+        if name != "data":
+            return super().random_input(name, given, rng)
+        return self.type.sample(self.rows * self.columns, rng).reshape(given.shape)
+
     def reference(self, data: HostArray, x: HostArray) -> HostArray:
         return self.product(lambda rows: self.type.decode(data[rows]), x)
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from workbench.geometry.tiling import TiledLayout
-from workbench.ops import HostArray, Output, Problem
+from workbench.ops import HostArray, Output
+from workbench.ops.problem import Move
 
 
 @dataclass(frozen=True)
-class Retile(Problem):
+class Retile(Move):
     layout: TiledLayout
     dtype: np.dtype[Any]
     to_tiled: bool

@@ -10,6 +10,7 @@ import numpy as np
 from workbench.geometry.sliding import Sliding
 from workbench.geometry.window import Boundary, Window
 from workbench.ops import HostArray, Output, Problem
+from workbench.ops.problem import Move
 
 # A maximum is exact. It is compared by value and not by bits, since 0.0 and -0.0 are equally large.
 _EQUAL_VALUES = 1e-30
@@ -17,7 +18,7 @@ _TOLERANCES = {4: 1e-5, 2: 6e-3}
 
 
 @dataclass(frozen=True)
-class Gather(Problem):
+class Gather(Move):
     window: Window
     dtype: np.dtype[Any]
 
