@@ -22,7 +22,9 @@ def inline_headers(text: str, options: Sequence[str]) -> str:
         for line in text.splitlines():
             depth += bool(re.match(r"\s*#\s*if", line)) - bool(re.match(r"\s*#\s*endif", line))
             match = _INCLUDE.match(line)
-            places = [Path(at, match[1]).resolve() for at in (beside, ".", *directories)] if match else []
+            places = (
+                [Path(at, match[1]).resolve() for at in (str(beside), ".", *directories)] if match else []
+            )
             path = next((str(place) for place in places if str(place) in headers), None)
             if path is None:
                 yield line

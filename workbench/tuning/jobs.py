@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from workbench import emulator
 from workbench.emulator.errors import HazardError
+from workbench.emulator.limits import MAX_STATIC_SHARED_BYTES
 from workbench.runtime import machine_code, timing
 from workbench.runtime.compiler import CompileError
 from workbench.runtime.devices import Device, Gpu
@@ -17,6 +18,10 @@ from workbench.tuning.workloads import Recipe, Workload
 
 _LONGEST_CAUSE = 2000
 _workloads: dict[str, Workload] = {}
+
+
+class WorkloadLost(Exception):
+    """The process that was given the workload has been replaced."""
 
 
 def failure(recipe: Recipe, status: Status, cause: object) -> Trial:
@@ -45,6 +50,10 @@ def build(recipe: Recipe, device: Device) -> Trial | None:
         shared, most_shared = used.shared_bytes + step.shared_bytes, device.target.max_shared_bytes
         if shared > most_shared:
             reason = f"a block needs {shared:,} bytes of shared memory; {device.arch} has {most_shared:,}"
+        elif (
+            used.shared_bytes > MAX_STATIC_SHARED_BYTES and not device.is_gpu
+        ):  # sm_90a's assembler allows it
+            reason = f"it declares {used.shared_bytes:,} shared bytes; above 48 KiB, use extern __shared__"
         elif not card_like(device.target).occupancy(threads, used.registers).blocks:
             reason = f"{threads} threads of {used.registers} registers each do not fit in one SM"
         elif signature.max_threads and threads > math.prod(signature.max_threads):
@@ -56,7 +65,7 @@ def build(recipe: Recipe, device: Device) -> Trial | None:
 
 
 def attempt(ticket: str, recipe: Recipe, device: Device, samples: int) -> Trial:
-    workload = _workloads[ticket]
+    workload = _held(ticket)
     try:
         mistake, runs = workload.verify(recipe, device)
         if mistake:
@@ -73,11 +82,17 @@ def attempt(ticket: str, recipe: Recipe, device: Device, samples: int) -> Trial:
 
 def race(ticket: str, recipes: Sequence[Recipe], device: Gpu, samples: int) -> list[Trial]:
     """Times recipes that have been verified, in turn."""
-    candidates = {recipe: _workloads[ticket].candidate(recipe, device) for recipe in recipes}
+    candidates = {recipe: _held(ticket).candidate(recipe, device) for recipe in recipes}
     return [
         replace(_passed(recipe), ms=each.median_ms, q1_ms=each.q1_ms, q3_ms=each.q3_ms, warm=each.warm)
         for recipe, each in timing.measure(candidates, device, samples).items()
     ]
+
+
+def _held(ticket: str) -> Workload:
+    if not holds(ticket):
+        raise WorkloadLost(ticket)
+    return _workloads[ticket]
 
 
 def _used(recipe: Recipe) -> list[Resources]:

@@ -14,7 +14,7 @@ from workbench.ops.problem import Output
 from workbench.ops.variant import Launch, TensorMapOf
 from workbench.runtime.arrays import HostArray, as_array, is_array, to_host
 from workbench.runtime.cards import Card
-from workbench.runtime.compiler import CompileError, Source
+from workbench.runtime.compiler import CompileError, Source, variable_type
 from workbench.runtime.devices import Device
 from workbench.runtime.files import digest
 from workbench.runtime.headers import own_headers
@@ -22,6 +22,7 @@ from workbench.runtime.kernel import Kernel, _kernel_name
 from workbench.runtime.shapes import launch_shape
 from workbench.runtime.staging import address, dense_copy
 from workbench.runtime.tensor_map import TensorMap
+from workbench.runtime.variables import pack_variable
 from workbench.tuning.answers import Call, default_tolerance, expected_outputs
 from workbench.tuning.configs import Formula, applying, expand, restrict
 from workbench.tuning.inlining import inline_headers
@@ -159,6 +160,10 @@ class KernelSubject(Subject):
         compiled = kernel.compiled()
         binder, arguments = kernel._binder(compiled), self._arguments({**self._blank, **config})
         binder.bind(arguments, lambda array: array)
+        for name, values in (self._given.variables or {}).items():
+            if not re.search(rf"\b{re.escape(name)}\b", kernel.source):
+                raise ValueError(f"variables has {name!r}, and the source has no such variable")
+            pack_variable(name, variable_type(kernel._cuda_source(), self._arch, name), values)
         parameters = [name for name, _ in binder.parameters]
         arrays: dict[str, HostArray] = {}
         self._kept: list[Any] = []  # so that no other array comes to lie where one of these does

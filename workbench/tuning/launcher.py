@@ -31,7 +31,7 @@ def load(name, options):  # CuPy itself does not compile for {arch}
     flags = [flag.encode() for flag in (*options, *folders, "-arch={arch}")]
     _, program = nvrtc.nvrtcCreateProgram(open({file!r}, "rb").read(), b"kernel.cu", 0, [], [])
     nvrtc.nvrtcAddNameExpression(program, name.encode())
-    assert not nvrtc.nvrtcCompileProgram(program, len(flags), flags)[0]
+    assert nvrtc.nvrtcCompileProgram(program, len(flags), flags)[0] == nvrtc.nvrtcResult.NVRTC_SUCCESS
     cubin = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
     nvrtc.nvrtcGetCUBIN(program, cubin)
     with open(path := f"{{hashlib.sha256(cubin).hexdigest()[:16]}}.cubin", "wb") as file:
@@ -50,13 +50,14 @@ def struct(data, pointers):
     "tensor_map": """
 def tensor_map(array, element, extents, strides, box, swizzle):  # innermost axis first
     from cuda.bindings import driver as d
+    cp.cuda.runtime.setDevice(array.device.id)  # the driver needs a current context
     status, encoded = d.cuTensorMapEncodeTiled(
-        d.CUtensorMapDataType["CU_TENSOR_MAP_DATA_TYPE_" + element], len(box), array.data.ptr,
+        getattr(d.CUtensorMapDataType, "CU_TENSOR_MAP_DATA_TYPE_" + element), len(box), array.data.ptr,
         [d.cuuint64_t(n) for n in extents], [d.cuuint64_t(n) for n in strides],
         [d.cuuint32_t(n) for n in box], [d.cuuint32_t(1)] * len(box), d.CUtensorMapInterleave(0),
-        d.CUtensorMapSwizzle["CU_TENSOR_MAP_SWIZZLE_" + swizzle], d.CUtensorMapL2promotion(2),
+        getattr(d.CUtensorMapSwizzle, "CU_TENSOR_MAP_SWIZZLE_" + swizzle), d.CUtensorMapL2promotion(2),
         d.CUtensorMapFloatOOBfill(0))
-    assert not status
+    assert status == d.CUresult.CUDA_SUCCESS
     return np.frombuffer(ctypes.string_at(encoded.getPtr(), 128), "V128")
 """,
 }

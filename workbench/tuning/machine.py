@@ -3,18 +3,21 @@
 import contextlib
 import os
 import queue
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.runtime import devices, gpu
 from workbench.runtime.devices import Device, DeviceChoice, Gpu, choose_device
 from workbench.runtime.nvrtc import toolkit
-from workbench.runtime.worker import TIME_LIMIT, Worker, WorkerCrashed, WorkerFailure, WorkerTimeout
+from workbench.runtime.worker import TIME_LIMIT, Worker, WorkerFailure, WorkerTimeout
 from workbench.tuning import jobs
 from workbench.tuning.trial import Trial
 from workbench.tuning.workloads import Recipe
 
+T = TypeVar("T")
+
+_RETRIES = 2
 _MOST_EMULATORS = 4  # more trials in flight leave the search less to learn from
 _MOST_COMPILERS_A_GPU = 4
 _TRANSFER_LIMIT = 600.0
@@ -41,7 +44,7 @@ class Hardware:
 
 @dataclass(frozen=True)
 class Order:
-    """What the trials of one run share. `workload` is pickled, and left out if the machine has it."""
+    """What the trials of one run share. `workload` is pickled; an executor gets it only when it asks."""
 
     ticket: str
     workload: bytes = field(repr=False)
@@ -78,24 +81,16 @@ class Machine:
 
     def trial(self, order: Order, recipe: Recipe) -> list[Trial]:
         try:
-            return [self._attempt(order, recipe)]
+            return [_retried(lambda: self._attempt(order, recipe))]
         except WorkerFailure as error:
-            if "process died" not in str(error):
-                return [_blamed(recipe, error)]
-        try:  # something outside may have killed it, which is no fault of the configuration
-            return [self._attempt(order, recipe)]
-        except WorkerFailure as error:
-            return [_blamed(recipe, error)]
+            return [jobs.failure(recipe, "timeout" if isinstance(error, WorkerTimeout) else "crashed", error)]
 
     def final(self, order: Order, *recipes: Recipe) -> list[Trial]:
         """Verifies each once more, alone so that a fault is its own; then times the right ones in turn."""
         trials = {recipe: self.trial(order, recipe)[0] for recipe in recipes}
         right = [recipe for recipe, trial in trials.items() if trial.ok]
         if right and self.hardware.device.is_gpu:
-            with self._runner(order) as (worker, device):
-                job = jobs.race, order.ticket, right, device, _FINAL_SAMPLES * order.samples
-                limit = _FINAL_SAMPLES * len(right) * order.time_limit
-                trials.update(zip(right, self._run(worker, limit, *job), strict=True))
+            trials.update(zip(right, _retried(lambda: self._race(order, right)), strict=True))
         return list(trials.values())
 
     def close(self) -> None:
@@ -115,6 +110,11 @@ class Machine:
                 trial = self._run(worker, order.time_limit, *job)
         return trial
 
+    def _race(self, order: Order, recipes: Sequence[Recipe]) -> list[Trial]:
+        with self._runner(order) as (worker, device):
+            job = jobs.race, order.ticket, recipes, device, _FINAL_SAMPLES * order.samples
+            return list(self._run(worker, _FINAL_SAMPLES * len(recipes) * order.time_limit, *job))
+
     @contextlib.contextmanager
     def _runner(self, order: Order) -> Iterator[tuple[Worker, Device]]:
         with self._runners.borrow() as (worker, device):
@@ -128,9 +128,17 @@ class Machine:
         return worker.run(*job, time_limit=time_limit)
 
 
-def _blamed(recipe: Recipe, error: WorkerFailure) -> Trial:
-    assert isinstance(error, WorkerCrashed | WorkerTimeout)
-    return jobs.failure(recipe, "timeout" if isinstance(error, WorkerTimeout) else "crashed", error)
+def _retried(work: Callable[[], T]) -> T:
+    """A process may be killed from outside at any point, which is no fault of the configuration."""
+    for _ in range(_RETRIES):
+        try:
+            return work()
+        except jobs.WorkloadLost:
+            continue
+        except RuntimeError as error:
+            if "process died" not in str(error):  # a hang or a GPU fault would only happen again
+                raise
+    return work()
 
 
 class _Workers:

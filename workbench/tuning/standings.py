@@ -37,6 +37,9 @@ class Standings:
         self._struck |= {identity(trial.config): trial for trial in trials if not trial.ok}
         self._final = {identity(trial.config): trial for trial in trials if trial.ok}
 
+    def outcomes(self) -> tuple[Trial, ...]:
+        return tuple(self._struck.get(key, trial) for key, trial in self.trials.items())
+
     def eligible(self) -> list[Trial]:
         return [self._struck.get(key, t) for key, t in self.trials.items() if key in self._eligible]
 

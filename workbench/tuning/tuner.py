@@ -6,11 +6,8 @@ tuner.result.best   # at any time, from any thread
 tuner.stop()        # start() then carries on from the log
 """
 
-import copy
 import dataclasses
 import datetime
-import math
-import numbers
 import os
 import pickle
 import tempfile
@@ -21,22 +18,21 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from pathlib import Path
 from typing import Any
 
-from workbench.ops import Case, Op
+from workbench.ops import Case
 from workbench.runtime import timing
-from workbench.runtime.devices import Device, DeviceChoice
+from workbench.runtime.devices import DeviceChoice
 from workbench.runtime.files import digest
 from workbench.runtime.worker import TIME_LIMIT
 from workbench.tuning.configs import applying
 from workbench.tuning.estimate import roofline_card
-from workbench.tuning.kernel_subject import KernelOptions, KernelSubject
 from workbench.tuning.log import Log
 from workbench.tuning.machine import Hardware, Order, local_devices
-from workbench.tuning.op_subject import OpSubject, case_of, find_op
+from workbench.tuning.options import as_executor, count, subject_of
 from workbench.tuning.pools import POLL_SECONDS, ExecutorPool, LocalPool, Pool, hardware_here
 from workbench.tuning.result import NoWinner, Result
 from workbench.tuning.search import Search
 from workbench.tuning.standings import Standings
-from workbench.tuning.subject import Subject, Unlaunchable
+from workbench.tuning.subject import Unlaunchable
 from workbench.tuning.trial import Config, Trial, identity
 
 BUDGET = 100
@@ -49,6 +45,9 @@ class Tuner:
     `on_trial(trial)` is called once the trial is in the log, and `on_finish(result)` when a run ends for any
     reason. Both are called on the run's own thread.
     """
+
+    _standings: Standings
+    _kept: bool
 
     def __init__(
         self,
@@ -69,28 +68,29 @@ class Tuner:
         on_finish: Callable[[Result], object] | None = None,
         **options: Any,
     ) -> None:
-        self.budget, self._samples = _count("budget", budget, 0), _count("samples", samples, 1)
-        self._width = None if workers is None else _count("workers", workers, 1, _MOST_WORKERS)
-        if not isinstance(time_limit, numbers.Real) or not 0 < float(time_limit) <= 86400:
+        self.budget, self._samples = count("budget", budget, 0), count("samples", samples, 1)
+        self._width = None if workers is None else count("workers", workers, 1, _MOST_WORKERS)
+        if not isinstance(time_limit, int | float) or not 0 < time_limit <= 86400:
             raise ValueError(f"time_limit must be above 0 and at most 86,400 seconds, not {time_limit!r}")
         self._time_limit, self.on_trial, self.on_finish = float(time_limit), on_trial, on_finish
         unnamed = Path(tempfile.gettempdir(), f"workbench-tune-{uuid.uuid4().hex[:12]}.jsonl")
         self._log = Log(unnamed if log is None else log)
         records = self._log.read()
 
-        self._executor, self._choice = _as_executor(executor), device
+        self._executor, self._choice = as_executor(executor), device
         if self._executor is None:
             arrays = subject.inputs.values() if isinstance(subject, Case) else args
             self._cards = local_devices(device, list(arrays) if isinstance(arrays, Sequence) else [])
             self.hardware = Hardware.of(self._cards[0])
         else:
             self.hardware = self._executor.submit(hardware_here, device).result()
-        self.subject = _subject_of(subject, space, args, restrictions, options, self.hardware.device)
+        self.subject = subject_of(subject, space, args, restrictions, options, self.hardware.device)
         self.key = digest(
             self.subject.name, self.subject.source_hash, self.subject.problem, str(self.hardware)
         )
         configs = self.subject.configs
-        self._unasked, self._blank = Search(configs, seed), dict.fromkeys(configs[0])
+        self._search, self._blank = Search(configs, seed), dict.fromkeys(configs[0])
+        self._seed, self._searched = seed, False
         self.error: BaseException | None = None
         self._guard = threading.RLock()  # of the standings
         self._stopping, self._idle = threading.Event(), threading.Event()
@@ -100,7 +100,7 @@ class Tuner:
     @property
     def size(self) -> int:
         """How many configurations the space has."""
-        return len(self._unasked)
+        return len(self._search)
 
     @property
     def parameters(self) -> dict[str, list[Any]]:
@@ -130,7 +130,7 @@ class Tuner:
                 self.subject,
                 self.hardware,
                 self._log.path,
-                trials=tuple(standings.trials.values()),
+                trials=standings.outcomes(),
                 best=standings.best(),
                 default=standings.default(),
                 finalists=tuple(final or ()),
@@ -145,7 +145,7 @@ class Tuner:
         with self._guard:
             if self.running:
                 raise RuntimeError("the run is going already; stop() it first")
-            self.budget = self.budget if budget is None else _count("budget", budget, 0)
+            self.budget = self.budget if budget is None else count("budget", budget, 0)
             self._log.open()
             self.error = None
             self._stopping.clear()
@@ -178,7 +178,7 @@ class Tuner:
             raise
 
     def _in_space(self, config: Config) -> bool:
-        return {**self._blank, **config} in self._unasked
+        return {**self._blank, **config} in self._search
 
     def _load(self, records: Sequence[Mapping[str, Any]]) -> None:
         standings = Standings(self.subject, self._in_space)
@@ -218,14 +218,16 @@ class Tuner:
             else ExecutorPool(self._executor, self._choice, self._width)
         )
         try:
-            self._search(pool, order)
+            self._run_trials(pool, order)
             while not self._stopping.is_set() and self._standings.final() is None:
                 self._run_final(pool, order)
         finally:
             pool.close()
 
-    def _search(self, pool: Pool, order: Order) -> None:
-        search, standings = copy.deepcopy(self._unasked), self._standings
+    def _run_trials(self, pool: Pool, order: Order) -> None:
+        if self._searched:  # that search would not propose again what was in flight when it stopped
+            self._search = Search(self.subject.configs, self._seed)
+        search, standings, self._searched = self._search, self._standings, True
         for trial in standings.eligible():
             search.tell({**self._blank, **trial.config}, trial.ms)
         default = self.subject.default()
@@ -319,44 +321,3 @@ def tune(subject: Any, space: Any = None, args: Any = None, **options: Any) -> R
     if result.best is None:
         raise NoWinner(result)
     return result
-
-
-def _subject_of(
-    given: Any, space: Any, args: Any, restrictions: Any, options: dict[str, Any], device: Device
-) -> Subject:
-    if isinstance(given, str) and given.strip().replace("-", "_").isidentifier():
-        given = find_op(given)
-    if not isinstance(given, Op | Case):
-        _only(options, [field.name for field in dataclasses.fields(KernelOptions)], "a kernel")
-        return KernelSubject(given, space, args, restrictions, KernelOptions(**options), device)
-    _only(options, ["variants"] if isinstance(given, Case) else ["variants", "kwargs", "size"], "an op")
-    if isinstance(given, Op):
-        if args is None and isinstance(space, tuple) and space and not isinstance(space[0], Mapping):
-            space, args = None, space
-        given = case_of(given, args, options.get("kwargs"), options.get("size"), device)
-    elif args is not None:
-        raise TypeError("a case holds its arguments already; leave args out")
-    return OpSubject(given, device, space, options.get("variants"), restrictions)
-
-
-def _only(options: Mapping[str, Any], known: Sequence[str], kind: str) -> None:
-    for name in options:
-        if name not in known:
-            raise TypeError(f"tuning {kind} takes no option {name!r}; its own are {', '.join(known)}")
-
-
-def _as_executor(executor: Any) -> Executor | None:
-    if hasattr(executor, "get_executor"):  # a Dask client
-        executor = executor.get_executor(pure=False)
-    if not isinstance(executor, Executor | None):
-        raise TypeError(f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}")
-    return executor
-
-
-def _count(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not least <= int(value) <= most:
-        allowed = f"from {least} to {most}" if most < math.inf else f"at least {least}"
-        raise ValueError(f"{name} must be {allowed}, not {value}")
-    return int(value)
