@@ -15,6 +15,7 @@ PICTURES = {
     "geometry.tiling.TiledLayout": "tiling:layout_picture",
     "geometry.window.Window": "window:window_picture",
     "geometry.window.SourceWindow": "window:source_window_picture",
+    "tuning.result.Result": "tuning:result_picture",
 }
 
 

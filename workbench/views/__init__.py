@@ -10,6 +10,7 @@ _HOMES = {
     "LineOwnership": "lines",
     "QuantBlocks": "quant",
     "Inspector": "inspector",
+    "Tune": "tune",
     "View": "view",
 }
 

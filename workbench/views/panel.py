@@ -22,6 +22,7 @@ from workbench.views.experiment import Experiment
 from workbench.views.kernel_tabs import Copy, EditTab, InspectTab
 from workbench.views.parsing import parse_choice
 from workbench.views.tabs import ResultTab, SourceTab, Tab
+from workbench.views.tune_tab import TuneTab
 from workbench.views.widgets import error_html, verdict_html
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Steps = Iterator[str]
 class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
     """`result` and `experiment` describe the current settings, or are None."""
 
-    tab_types: ClassVar[list[type[Tab]]] = [ResultTab, SourceTab, InspectTab, EditTab]
+    tab_types: ClassVar[list[type[Tab]]] = [ResultTab, SourceTab, InspectTab, EditTab, TuneTab]
     recordings: ClassVar[list[Callable[[str, Card], Recorded]]] = [recorded_timings]
     """Sources of timings recorded on a card, by the op's name. They are plotted when there is no GPU."""
 
@@ -46,7 +47,7 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
         self.result: Verification | None = None
         self.copy: Copy | None = None  # the edited kernel that was launched last
         self.worker: threading.Thread | None = None
-        self._problem: Mapping[str, Any] | None = None
+        self.problem: Mapping[str, Any] | None = None
         self._drawn_op = view.ops[0]
         self._launched = False
         self._steps: Steps | None = None
@@ -131,9 +132,9 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
 
     def follow(self, problem: Mapping[str, Any]) -> None:
         """Take note of the view's settings. If they changed, what is on show no longer describes them."""
-        if problem == self._problem:
+        if problem == self.problem:
             return
-        self._problem = problem
+        self.problem = problem
         self._outdate(forget=True)
         if self.view.drawn_op != self._drawn_op:
             self.op_choice.value = self._drawn_op = self.view.drawn_op
