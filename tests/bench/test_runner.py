@@ -11,6 +11,7 @@ from workbench.bench.scores import scores, standings
 from workbench.bench.shelf import Shelf
 from workbench.ops import WrongResult
 from workbench.runtime import choose_device
+from workbench.runtime.worker import Worker, WorkerCrashed
 
 
 @pytest.fixture
@@ -71,3 +72,24 @@ def test_a_slow_kernel_gets_three_calls(cupy, tmp_path, monkeypatch):
     cupy.state.launches.clear()
     (timing,) = arena.race(shelf, choose_device(), ["one-pass"], 15).values()
     assert (timing.median_ms, timing.samples, len(cupy.state.launches)) == (100, 3, 3)
+
+
+def test_a_crash_during_the_race_costs_one_row_and_after_two_it_is_not_run_again(start, monkeypatch):
+    def run_here(worker, job, *args, time_limit):
+        if job is arena.race and "two-passes" in args[2]:
+            raise WorkerCrashed("the GPU faulted")
+        return job(*args)
+
+    monkeypatch.setattr(Worker, "run", run_here)
+    monkeypatch.setattr(ahead, "jobs_for", lambda *_: [])
+    runner = start([recipe(toy.shift, count) for count in (100, 101, 102)], Limits(run=300, samples=1))
+    list(runner.steps())
+    statuses = [row.status for row in runner.results.rows.values() if row.name == "two-passes"]
+    assert statuses == [Status.CRASHED, Status.CRASHED, Status.SKIPPED]
+    found = scores(runner.results)
+    assert [(each.default.name, each.default.detail) for each in found] == [
+        ("one-pass", "timed alone"),
+        ("one-pass", "timed alone"),
+        ("one-pass", ""),
+    ]
+    assert all(each.limit_ms for each in found)
