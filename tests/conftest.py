@@ -1,5 +1,6 @@
 """Fixtures for every test: the devices present, and a cache that is not the user's."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -15,6 +16,8 @@ def pytest_configure(config):
         directory = os.environ["WORKBENCH_CACHE"] = tempfile.mkdtemp(prefix="workbench-test-cache-")
         config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))
     os.environ.pop("WORKBENCH_DEVICE", None)
+    # Decoded kernels are millions of long-lived objects, which the default thresholds scan again and again.
+    gc.set_threshold(100_000, 20, 20)
 
 
 def pytest_runtest_setup(item):

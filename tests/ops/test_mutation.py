@@ -1,14 +1,18 @@
 """Removing any one barrier or wait from a built-in kernel is reported as a hazard."""
 
+import functools
 import re
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import workbench as wb
 from workbench import emulator
 from workbench.emulator.ptx.parser import parse
 from workbench.ops import SUBJECT_OF, plan
+from workbench.ops.grouped.examples import random_arguments
 from workbench.runtime import Emulator
 from workbench.runtime.compiler import compile_source
 
@@ -23,6 +27,7 @@ for op in (getattr(wb.ops, name) for name in SUBJECT_OF):
         LADDERS.setdefault(f"{variant.path.parent.name}/{variant.path.name}", []).append((op, variant.name))
 
 
+@functools.lru_cache(maxsize=64)
 def statements(ptx):
     """Each synchronising statement of the source, with the instructions that it was compiled to."""
     module, found = parse(ptx), {}
@@ -45,27 +50,44 @@ def without(statement, ptx):
     return "\n".join(lines)
 
 
+def calls(op, variant):
+    """Arguments, each with a configuration."""
+    yield from ((example, ()) for example in op.examples().values())
+    if (op.name, variant) == ("grouped_backward", "pipelined"):
+        # A block takes a second stretch of dw only past 4,096 rows, and only three stages end it on one
+        # that the next stretch fills at once.
+        long_sum = random_arguments(wb.Routing([0, 4200]), 8, 8, np.float16, np.random.default_rng(0))
+        yield long_sum, (("STAGES", 3),)
+
+
 def launches_by_statement(uses):
     launches = {}
     for op, variant in uses:
-        for example in op.examples().values():
+        for example, config in calls(op, variant):
             case = op.case(*example.args, **example.kwargs)
-            if case.refusal(variant, DEVICE) is None:
-                for source in case.sources(op.choice(variant), DEVICE):
+            if case.refusal(variant, DEVICE, dict(config)) is None:
+                for source in case.sources(op.choice(variant, dict(config)), DEVICE):
                     for statement in statements(compile_source(source, DEVICE.arch, False).ptx):
-                        launches.setdefault(statement, {})[case] = variant
+                        launches.setdefault(statement, []).append((case, variant, config))
     return launches
 
 
-def is_caught(statement, launches):
-    load = emulator.load
+def is_caught(statement, launches, catches):
+    """`catches` counts for each launch, so that those that have caught most are tried first."""
+    load, cached = emulator.load, plan._load
+
+    def load_step(compiled, *rest):  # keeps mutants out of the cache
+        return (cached.__wrapped__ if statement in statements(compiled.ptx) else cached)(compiled, *rest)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(emulator, "load", lambda ptx, *rest: load(without(statement, ptx), *rest))
-        patch.setattr(plan, "_load", plan._load.__wrapped__)  # keep mutants out of the cache
-        for case, variant in launches.items():
+        patch.setattr(plan, "_load", load_step)
+        for launch in sorted(dict.fromkeys(launches), key=lambda launch: -catches[launch]):
+            case, variant, config = launch
             try:
-                case.verify(variant, DEVICE, profile=False)
+                case.verify(variant, DEVICE, dict(config), profile=False)
             except wb.HazardError:
+                catches[launch] += 1
                 return True
     return False
 
@@ -75,4 +97,5 @@ def test_every_barrier_and_wait_is_missed(kernel_file):
     launches = launches_by_statement(LADDERS[kernel_file])
     op, variant = LADDERS[kernel_file][0]
     assert launches or "__sync" not in re.sub(r"//.*", "", op.variant(variant).source)
-    assert [statement for statement in launches if not is_caught(statement, launches[statement])] == []
+    catches = Counter()
+    assert [each for each in launches if not is_caught(each, launches[each], catches)] == []
