@@ -15,7 +15,7 @@ from workbench.runtime import CompileError, Kernel
 from workbench.runtime.profiles import is_whole
 from workbench.runtime.target import Target
 
-MOST_STEPS = 500_000  # so that an endless loop is reported in about a second
+MOST_STEPS = 500_000  # so that an endless loop is reported in a second or two
 _UNUSED_IS_FINE = "--diag-suppress=177,550"  # A starter's variables wait for the code that will use them.
 
 

@@ -81,9 +81,9 @@ class Mistake:
         for access in (access for access in self.run.trace if access.kind == "read"):
             info = self.run.arrays[access.array]
             offsets = access.offsets[(access.blocks == block) & (access.threads == thread)]
-            for at in offsets // info.dtype.itemsize:
-                is_known = access.array in inputs and access.width == info.dtype.itemsize
-                value = f" = {number(inputs[access.array].flat[at])}" if is_known else ""
+            size = info.dtype.itemsize
+            for at in (offsets[:, None] // size + np.arange(max(access.width // size, 1))).flat:
+                value = f" = {number(inputs[access.array].flat[at])}" if access.array in inputs else ""
                 elements.append(_element(access.array, at, info.shape) + value)
         return list(dict.fromkeys(elements))
 

@@ -146,17 +146,16 @@ def _label(value: float) -> str:
 
 
 def request_picture(run: Run, spent: Spending) -> Picture | None:
-    """The dearest request of the line that spends most, if requests explain this cost."""
+    """A request of the instruction that spends most on the worst line, if requests explain this cost."""
     line = spent.worst_line
 
-    def price(access: Access) -> float:
-        counted = run.by_ptx_line[access.ptx_line]
-        requests = counted.global_requests + counted.shared_requests
-        return (counted.global_sectors + counted.shared_wavefronts) / max(requests, 1)
+    def price(access: Access) -> int:
+        counters = run.by_ptx_line[access.ptx_line]
+        return counters.global_sectors + counters.bank_conflicts
 
     accesses = [access for access in run.trace if (access.line, access.space) == (line, spent.cost.space)]
     if not accesses:
         return None
-    dearest = max(accesses, key=price)
-    steps = warp_steps(block_steps(run, line, dearest.blocks[0]), dearest.threads[0] // WARP)
-    return step_picture(run, next(step for step in steps if step.ptx_line == dearest.ptx_line))
+    costliest = max(accesses, key=price)
+    steps = warp_steps(block_steps(run, line, costliest.blocks[0]), costliest.threads[0] // WARP)
+    return step_picture(run, next(step for step in steps if step.ptx_line == costliest.ptx_line))

@@ -91,7 +91,7 @@ def _overspending(result: Result, spent: Spending) -> str:
     counters = result.run.by_line[spent.worst_line]
     requests = counters.global_requests if spent.cost.space == "global" else counters.shared_requests
     advice = (
-        f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of the costliest. "
+        f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of them. "
         "Make each cheaper, or make fewer."
     )
     return listing + _paragraph(advice) + _image(picture, picture.caption)
