@@ -1,5 +1,6 @@
 """The logic of ops on a GPU, against the stand-in for CuPy."""
 
+import dataclasses
 import gc
 import json
 
@@ -131,6 +132,10 @@ def test_the_default_is_the_winner_then_the_record_then_the_highest_rung(cupy, m
     case.remember_winner("two-passes", {"THREADS": 64}, 0.5)
     assert [(launch.kernel, launch.block) for launch in case.launches()] == [("add_up", 64), ("finish", 64)]
     assert shift.case(X[:51]).default_variant() == "one-pass"
+
+    newer = dataclasses.replace(defaults.toolkit(), version="99.0")  # another compiler may favour another
+    monkeypatch.setattr(defaults, "toolkit", lambda: newer)
+    assert case.default_variant() == "one-pass"
 
 
 def test_only_right_kernels_are_timed(cupy):

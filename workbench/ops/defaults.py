@@ -14,13 +14,14 @@ from workbench.ops.problem import Problem
 from workbench.ops.variant import Variant
 from workbench.runtime.devices import Gpu
 from workbench.runtime.files import digest
+from workbench.runtime.nvrtc import toolkit
 from workbench.runtime.store import Store, Winner, card_slug
 
 RECORDED = Path(__file__).parents[1] / "bench" / "recorded"  # <card_slug>.json, written by the benchmark
 
 
 def winner_key(op: str, problem: Problem) -> str:
-    return digest(op, repr(problem))
+    return digest(op, repr(problem), toolkit().version)
 
 
 def for_emulator(variants: Sequence[Variant[Any]], quickest: str | None) -> Iterator[Choice]:
