@@ -53,3 +53,8 @@ def test_the_shipped_notebooks_are_up_to_date_and_hold_no_solution():
     for path, cells in notebooks.items():
         assert path.read_text("utf-8") == notebook_text(cells), "run: python -m tests.course.generated"
         assert "SOLUTION" not in path.read_text("utf-8")
+
+
+def test_the_start_links_to_every_other_notebook():
+    start, *others = sorted((ROOT / "notebooks").glob("*.ipynb"))
+    assert [path.name for path in others if f"({path.name})" not in start.read_text("utf-8")] == []
