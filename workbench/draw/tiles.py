@@ -43,7 +43,7 @@ Tracer: TypeAlias = Callable[[Sequence[Step], Sequence[int]], Run]
 MOST_THREADS = 1 << 16
 _MOST_BLOCKS, _MOST_ARRAYS, _SIDE = 1024, 4, 256
 _ROOM = (HALF, 300)
-_COLOURS = "Each patch is one block’s, and bears its place in the grid if there is room. The colours repeat."
+_COLOURS = "One block writes each patch, and labels give its place in the grid. The colours repeat."
 
 
 def launch_lines(recipe: Recipe) -> list[str]:

@@ -153,7 +153,7 @@ def tuning_picture(result: Result, plane: Plane, total: int = 0, picked: int | N
 
 
 def _told(index: int, trial: Trial) -> str:
-    cause = f": {shorten(trial.cause, 160, placeholder=' …')}" if trial.cause else ""
+    cause = f": {shorten(trial.cause, 85, placeholder=' …')}" if trial.cause else ""
     return f"trial {index + 1}: {describe(trial.config)}\n{outcome(trial)}{cause}"
 
 

@@ -31,7 +31,8 @@ class Tune(TunePanel):
         tuner = Tuner(subject, space, args, log=log, **options)
         super().__init__(tuner.budget, log)
         self._given, self._options = (subject, space, args), options
-        if isinstance(subject, Op) and args is None and not (isinstance(space, tuple) or "kwargs" in options):
+        has_arguments = args is not None or isinstance(space, tuple) or options.get("kwargs")
+        if isinstance(subject, Op | str) and not has_arguments:  # a kernel always has some
             device = tuner.hardware.device
             size = options.get("size") or _usual_size(device)
             self.offer_sizes(_sizes(device, size), size)

@@ -23,7 +23,8 @@ from workbench.views.widgets import close_parts, error_html
 _REDRAW_SECONDS = 0.25
 _HINT = (
     "Start tries other variants and settings of this op, checks each answer, and looks for the fastest. "
-    "You can stop at any time, and go on later."
+    "You can stop at any time, and go on later. The drawn problem is too small to keep a GPU busy, so a "
+    "typical larger one is offered first."
 )
 # Running a cell again hides its panel and that panel's Stop button, so the new one takes the log over.
 _WRITERS: WeakValueDictionary[Path, "TunePanel"] = WeakValueDictionary()
@@ -42,12 +43,14 @@ class TunePanel(ipywidgets.VBox):  # type: ignore[misc]
         self._running = self._stopping = self._outdated = self._filling = False
         self._lock = threading.RLock()  # of all that is on show
 
-        self.start_button = ipywidgets.Button(description="Start", button_style="primary", icon="play")
+        self.start_button = ipywidgets.Button(
+            description="Start", button_style="primary", icon="play", layout={"min_width": "110px"}
+        )
         self.stop_button = ipywidgets.Button(description="Stop", icon="stop")
         self.inputs = {
             "size": ipywidgets.Dropdown(description="problem", layout={"width": "auto", "display": "none"}),
             "budget": _text("trials", str(budget), 110, "The most trials, counting those in the log"),
-            "log": _text("log", log, 250, "Each trial is saved here. Name a new file to start afresh"),
+            "log": _text("log", log, 210, "Each trial is saved here. Name a new file to start afresh"),
             "down": ipywidgets.Dropdown(description="heat map: down", layout={"width": "auto"}),
             "across": ipywidgets.Dropdown(description="across", layout={"width": "auto"}),
         }
@@ -248,7 +251,9 @@ class TunePanel(ipywidgets.VBox):  # type: ignore[misc]
         stale = self._outdated and not running
         current = result if result and not stale else None
         self.start_button.description = "Resume" if current and current.trials and not running else "Start"
-        self.start_button.disabled = running or bool(current and current.finished)
+        self.start_button.disabled = running or bool(
+            tuner and current and current.finished and len(current.trials) >= tuner.size
+        )
         self.stop_button.disabled = not running or self._stopping
         for name in ("size", "budget", "log"):
             self.inputs[name].disabled = running
