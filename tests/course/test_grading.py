@@ -59,18 +59,13 @@ def test_a_notebook_that_hangs_keeps_its_passes_and_fails_alone(tmp_path):
     write_notebooks(
         {
             tmp_path / "a.ipynb": [builtin("add_ten"), hanging, builtin("outer_sum")],
-            tmp_path / "b.ipynb": [builtin("square")],
+            tmp_path / "b.ipynb": [builtin("relu")],
         }
     )
     hung, other = grade(tmp_path, time_limit=5)
-    assert [mark.verdict for mark in hung.marks.values()] == [
-        "pass",
-        "out of time",
-        "missing",
-        "missing",
-        "out of time",
-    ]
-    assert (other.passed, len(other.marks)) == (1, 5)
+    verdicts = [mark.verdict for mark in hung.marks.values()]
+    assert verdicts == ["pass", "out of time", "missing", "missing", "out of time", *[""] * 5]
+    assert (other.passed, other.out_of, other.marks["relu"].verdict) == (1, 5, "pass")
 
 
 def test_hidden_trials_decide(tmp_path):

@@ -58,7 +58,7 @@ def grade(
     grades = []
     for each in grading.grade(folder, master, time_limit, seed):
         name = "".join(letter if letter.isprintable() else "?" for letter in each.notebook)
-        typer.echo(f"{each.passed:3} of {len(each.marks)}  {name}{'  (unreadable)' * bool(each.problem)}")
+        typer.echo(f"{each.passed:3} of {each.out_of}  {name}{'  (unreadable)' * bool(each.problem)}")
         grades.append(each)
     out.write_bytes(grading.grades_csv(grades).encode("utf-8", "backslashreplace"))
     typer.echo(f"Wrote {out}")

@@ -28,7 +28,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 @dataclass(frozen=True)
 class Mark:
-    verdict: str  # a Verdict, or "missing", "unreadable", "out of time" or "crashed"
+    verdict: str  # a Verdict, or "missing", "unreadable", "out of time", "crashed", or "" if it was not set
     reason: str = ""
 
 
@@ -43,6 +43,10 @@ class Grade:
         return sum(mark.verdict == Verdict.PASS for mark in self.marks.values())
 
     @property
+    def out_of(self) -> int:
+        return sum(bool(mark.verdict) for mark in self.marks.values())
+
+    @property
     def notes(self) -> str:
         reasons = [f"{name}: {mark.reason}" for name, mark in self.marks.items() if mark.reason]
         return self.problem or " | ".join(reasons)
@@ -51,7 +55,7 @@ class Grade:
 def grade(
     folder: Path, master: Path | None = None, time_limit: float = TIME_LIMIT, seed: int | None = None
 ) -> Iterator[Grade]:
-    """Everyone gets the same inputs. With no master, the course's chapters that anyone attempts are set."""
+    """Everyone gets the same inputs. With no master, a notebook is set the chapters that it attempts."""
     if not 0 < time_limit <= 24 * 3600:
         raise ValueError(f"the time limit must be above 0 seconds and at most a day, not {time_limit!r}")
     toolkit()  # With no compiler, stop here rather than fail every student.
@@ -61,13 +65,17 @@ def grade(
         raise ValueError(f"{folder} holds no notebook but the master")
     submitted = [_answers_or_problem(path) for path in paths]
     exercises = {name: each for path in masters for name, each in exercises_set(read_notebook(path)).items()}
-    tasks = {name: each.task(seed) for name, each in (exercises or _attempted(submitted)).items()}
+    exercises = exercises or _attempted(submitted)
+    if not exercises:
+        raise ValueError("no notebook answers an exercise of the course; name your own with --master")
+    tasks = {name: each.task(seed) for name, each in exercises.items()}
 
     def grade_one(path: Path, given: Mapping[str, str] | str) -> Grade:
         name = path.relative_to(folder).as_posix() if folder.is_dir() else path.name
         if isinstance(given, str):
             return Grade(name, dict.fromkeys(tasks, Mark("unreadable")), given)
-        return Grade(name, _mark_all(tasks, given, time_limit))
+        own = tasks if master else {each: tasks[each] for each in _attempted([given])} or tasks
+        return Grade(name, dict.fromkeys(tasks, Mark("")) | _mark_all(own, given, time_limit))
 
     # No more processes than cores, so that a limit means the same however many notebooks there are.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
@@ -84,8 +92,6 @@ def _answers_or_problem(path: Path) -> Mapping[str, str] | str:
 def _attempted(submitted: Sequence[Mapping[str, str] | str]) -> dict[str, Exercise]:
     names = {name for given in submitted if not isinstance(given, str) for name in given}
     chapters = [chapter for chapter in CHAPTERS if names & chapter.exercises.keys()]
-    if not chapters:
-        raise ValueError("no notebook answers an exercise of the course; name your own with --master")
     return {name: each for chapter in chapters for name, each in chapter.exercises.items()}
 
 
@@ -128,9 +134,7 @@ def grades_csv(grades: Sequence[Grade]) -> str:
     writer.writerow(["notebook", "passed", "out of", *grades[0].marks, "notes"])
     for each in grades:
         verdicts = [mark.verdict for mark in each.marks.values()]
-        writer.writerow(
-            [_as_text(each.notebook), each.passed, len(verdicts), *verdicts, _as_text(each.notes)]
-        )
+        writer.writerow([_as_text(each.notebook), each.passed, each.out_of, *verdicts, _as_text(each.notes)])
     return text.getvalue()
 
 
