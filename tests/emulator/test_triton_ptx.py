@@ -96,3 +96,11 @@ def test_causal_attention(name):
     run_rows(name, 3, q, k, v, out := poisoned(q.shape, np.float16), 192)
     scores = np.where(np.tri(192), q.astype(np.float64) @ k.T / 4, -np.inf)
     close(out, special.softmax(scores, axis=1) @ v, 2e-3)
+
+
+def test_overwriting_a_factor_in_registers_before_its_wait_is_caught():
+    ptx = (FOLDER.with_name("triton-rows") / "attention_sm90.ptx").read_text()
+    product = re.search(r"wgmma\.mma_async[^;]*\}, \{(%r\d+)[^;]*;", ptx)
+    kernel = wb.Kernel.from_ptx(ptx.replace(product[0], f"{product[0]} mov.b32 {product[1]}, 0;"))
+    with pytest.raises(wb.HazardError, match="while its wgmma may still be running"):
+        kernel.profile(1, 128, [*floats(4, 64, 32).astype(np.float16), 64, None, None], 32768)

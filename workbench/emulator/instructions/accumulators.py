@@ -27,30 +27,31 @@ class Accumulators:
         self.products = [each for each in function.instructions if _is_product(each)]
         held = {register for each in self.products for register in _registers(each.operands[:1])}
         self.watched = with_copies(function, held)
+        self.factors = {register for each in self.products for register in _registers(each.operands[1:2])}
 
     def check_before(self, original: Decoder) -> Step | None:
         """A step that keeps the stamps up to date for `original`'s instruction, and checks them."""
         if not self.products:
             return None
         instruction, product = original.instruction, self.products[0]
+        is_product, copy = _is_product(instruction), copied(instruction)
         read = [each for each in original.reads if each in self.watched]
-        written = [each for each in original.writes if each in self.watched]
-        if not read and not written:
+        stamped = [each for each in original.writes if each in self.watched]
+        if is_product:
+            stamped, used = stamped + _registers(instruction.operands[1:2]), []
+        else:  # an A operand may be read meanwhile, but not written
+            used = ([] if copy else read) + [each for each in original.writes if each in self.factors]
+        if not used and not stamped:
             return None
         decoder = Decoder(original.program, original.function, instruction)
 
         def stamp(register: Register) -> Register:
             return hidden(decoder, f"stamp {register.bit.bit_length()}")
 
-        is_product, copy = _is_product(instruction), copied(instruction)
-        origin = (
-            hidden(decoder, "committed") if is_product else stamp(copy[1]) if copy and read else Immediate(0)
-        )
-        read_origin, writers = (
-            decoder.source(origin, U32),
-            [decoder.target(stamp(each), U32) for each in written],
-        )
-        checked = [] if is_product or copy else [decoder.source(stamp(each), U32) for each in read]
+        inherited = stamp(copy[1]) if copy and read else Immediate(0)
+        read_origin = decoder.source(hidden(decoder, "committed") if is_product else inherited, U32)
+        writers = [decoder.target(stamp(each), U32) for each in stamped]
+        checked = [decoder.source(stamp(each), U32) for each in used]
         read_finished = decoder.source(hidden(decoder, "finished"), U32)
 
         def run(group: Group) -> None:
@@ -60,18 +61,11 @@ class Accumulators:
             for read_stamp in checked:
                 if (early := read_stamp(group) > read_finished(group)).any():
                     thread = group.threads.ids[early.argmax()]
-                    seen = [
-                        witness(batch, product, thread, "starts a wgmma"),
-                        witness(batch, instruction, thread, "uses its result"),
-                    ]
-                    cure = "Run wgmma.commit_group and wgmma.wait_group before using the accumulator."
-                    raise hazard(
-                        batch.launch,
-                        "async",
-                        "an accumulator is used while its wgmma may still be running",
-                        seen,
-                        cure,
-                    )
+                    start = witness(batch, product, thread, "starts a wgmma")
+                    use = witness(batch, instruction, thread, "uses one of its registers")
+                    headline = "a register is used while its wgmma may still be running"
+                    cure = "Run wgmma.commit_group and wgmma.wait_group first."
+                    raise hazard(batch.launch, "async", headline, [start, use], cure)
             value = read_origin(group) + 1 if is_product else read_origin(group)
             for write in writers:
                 write(group, value)

@@ -239,9 +239,10 @@ class Memory:
                 flags[span.index] = 0
 
     def check_races(self, regions: list[Region]) -> None:
-        for region in regions:
-            if region.log and (race := find_race(region.log, self.launch.history)):
-                raise reports.race_hazard(self.launch, region, race)
+        history = self.launch.history
+        found = [(each, race) for each in regions if each.log and (race := find_race(each.log, history))]
+        if found:  # a missing wait is the likelier cause of the rest
+            raise reports.race_hazard(self.launch, *max(found, key=lambda pair: pair[1].unfinished))
 
     def barrier(self, blocks: Array | None) -> None:
         """Order all that the flagged blocks (None for all) have done before all that they will do."""
