@@ -47,7 +47,7 @@ def check_shape(entry: Function, grid: Dim3, block: Dim3) -> None:
 def check_shared(architecture: int, static: int, dynamic: int) -> None:
     if static > MAX_STATIC_SHARED_BYTES:
         raise ValueError(
-            f"the kernel declares {static:,} shared bytes; the portable limit is {MAX_STATIC_SHARED_BYTES:,}: "
+            f"the kernel declares {static:,} shared bytes, above {MAX_STATIC_SHARED_BYTES:,}: "
             "declare more as extern __shared__, and pass shared_mem"
         )
     if not 0 <= dynamic <= max_shared_bytes(architecture) - static:
