@@ -96,6 +96,18 @@ def test_an_interrupt_stops_a_launch_and_leaves_the_arrays():
     assert x[0] == 0
 
 
+def test_a_block_whose_registers_do_not_fit_is_refused():
+    source = """__global__ void reverse(volatile float* rows) {
+        float held[100];
+        _Pragma("unroll") for (int j = 0; j < 100; j++) held[j] = rows[100 * threadIdx.x + j];
+        _Pragma("unroll") for (int j = 0; j < 100; j++) rows[100 * threadIdx.x + j] = held[99 - j];
+    }"""
+    emulate(source, 1, 384, rows := floats(384, 100))
+    equal(rows, floats(384, 100)[:, ::-1])
+    with pytest.raises(ValueError, match="registers a thread"):
+        emulate(source, 1, 1024, floats(1024, 100))
+
+
 @pytest.mark.parametrize(
     ("grid", "block", "shared_mem", "arch", "cause"),
     [

@@ -22,6 +22,7 @@ _STAND_INS = {
     "stdio.h cstdio": "namespace std { using ::printf; }\n",
     "string.h cstring": "namespace std { using ::memcpy, ::memset; }\n",
     "limits": "#include <cuda/std/limits>\nnamespace std { using cuda::std::numeric_limits; }\n",
+    "array": "#include <cuda/std/array>\nnamespace std { using cuda::std::array; }\n",
     "type_traits": "#include <cuda/std/type_traits>\nnamespace std { using namespace cuda::std; }\n",
     # Either NVRTC has these built in, or they serve only host code, which is left out.
     "assert.h cassert stdbool.h device_launch_parameters.h device_functions.h cuda_profiler_api.h "

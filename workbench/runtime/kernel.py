@@ -18,6 +18,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from workbench import emulator
+from workbench.emulator.errors import Dim3
 from workbench.emulator.run import Run
 from workbench.runtime import gpu, machine_code, timing
 from workbench.runtime.arrays import HostArray, to_host
@@ -36,7 +37,7 @@ from workbench.runtime.devices import (
     why_no_gpu,
 )
 from workbench.runtime.loaded import Checks, OnEmulator, OnGpu
-from workbench.runtime.shapes import launch_shape
+from workbench.runtime.shapes import MAX_REGISTERS_PER_THREAD, launch_shape, most_threads
 from workbench.runtime.source_text import kernel_names
 from workbench.runtime.staging import Staging
 from workbench.runtime.target import Target, normalise_arch
@@ -81,6 +82,7 @@ class Kernel:
         self.name = name
         self.arch = None if arch is None else normalise_arch(arch)
         self._compiled: dict[tuple[str, bool], Compiled] = {}
+        self._registers: dict[str, int] = {}
         self._loaded: dict[Device, OnEmulator | OnGpu] = {}
 
     @classmethod
@@ -126,6 +128,7 @@ class Kernel:
         blocks, threads, shared_bytes = launch_shape(grid, block, shared_mem)
         checks = _DEFAULT_CHECKS if check and max_steps is None else Checks(check, max_steps)
         chosen = choose_device(device, args if isinstance(args, tuple | list) else ())
+        self._check_registers(threads, chosen)
         self._load(chosen).launch(blocks, threads, args, shared_bytes, checks)
 
     def profile(
@@ -142,7 +145,8 @@ class Kernel:
     ) -> Run:
         """Launches on the emulator, counting for every block, and tracing those numbered in `blocks`."""
         extents, threads, shared_bytes = launch_shape(grid, block, shared_mem)
-        loaded = self._load(require_emulator(device))
+        loaded = self._load(chosen := require_emulator(device))
+        self._check_registers(threads, chosen)
         assert isinstance(loaded, OnEmulator)
         return loaded.profile(extents, threads, args, shared_bytes, Checks(check, max_steps), blocks)
 
@@ -246,6 +250,18 @@ class Kernel:
     def _assembled(self, arch: str | None) -> Compiled:
         self._cuda_source()
         return self.compiled(arch, cubin=True)
+
+    def _check_registers(self, block: Dim3, device: Device) -> None:
+        """PTX has no limit on registers, so only the assembler can tell that a large block will not fit."""
+        threads, arch = math.prod(block), self.arch or device.arch
+        if self._source is not None and threads > most_threads(MAX_REGISTERS_PER_THREAD):
+            if arch not in self._registers:
+                self._registers[arch] = self.resources(arch).registers
+            if threads > (most := most_threads(self._registers[arch])):
+                raise ValueError(
+                    f"{self.name} uses {self._registers[arch]} registers a thread, so a block can have {most} "
+                    f"threads, not {threads}; use a smaller block, or add __launch_bounds__({threads})"
+                )
 
     def _variable_type(self, variable: str, device: Device) -> CType:
         self._load(device).variable_symbol(variable)

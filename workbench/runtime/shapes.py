@@ -6,6 +6,7 @@ from typing import Any
 from workbench.emulator.errors import Dim3
 from workbench.emulator.limits import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK
 
+MAX_REGISTERS_PER_THREAD = 255
 _LIMITS = {"grid": MAX_GRID, "block": MAX_BLOCK}
 
 
@@ -20,7 +21,8 @@ def _dim3(value: Any, name: str) -> Dim3:
     x, y, z = (*extents, 1, 1)[:3]
     limits = _LIMITS[name]
     if not (0 <= x <= limits[0] and 0 <= y <= limits[1] and 0 <= z <= limits[2]):
-        raise ValueError(f"{name} {value!r} must not be negative, nor above CUDA's limit of {limits}")
+        fault = "must not be negative" if min(x, y, z) < 0 else f"is above CUDA's limit of {limits}"
+        raise ValueError(f"{name} {value!r} {fault}")
     return x, y, z
 
 
@@ -34,3 +36,8 @@ def launch_shape(grid: Any, block: Any, shared_mem: Any) -> tuple[Dim3, Dim3, in
     if shared_mem < 0:
         raise ValueError(f"shared_mem must not be negative, and is {shared_mem}")
     return _dim3(grid, "grid"), threads, operator.index(shared_mem)
+
+
+def most_threads(registers: int) -> int:
+    """Each quarter of an SM has 16,384 registers, and gives them to whole warps, eight a thread at a time."""
+    return 4 * 32 * (16384 // (32 * 8 * -(-max(registers, 1) // 8)))
