@@ -64,3 +64,9 @@ def has_ended(process):
 def test_bad_input_gets_one_line(log, more, message):
     result = CliRunner().invoke(app, arguments(log, *more))
     assert result.exit_code == 2 and message in result.output and not log.exists()
+
+
+def test_an_export_over_another_file_is_refused_before_any_trial(log, tmp_path):
+    (tmp_path / "mine.cu").write_text("// my kernel")
+    result = CliRunner().invoke(app, arguments(log, "--export", str(tmp_path / "mine.cu")))
+    assert result.exit_code == 2 and "not an earlier export" in result.output and not log.exists()

@@ -83,3 +83,15 @@ def test_a_header_first_included_under_a_false_condition_is_pasted_again(tmp_pat
     text = f"#if FIRST\n{include}#endif\n{include}{include}__global__ void k(int* y) {{ *y = ONE; }}"
     pasted = inline_headers(text, [f"-I{tmp_path}"])
     assert all(run_nvrtc(pasted, "k.cu", {}, [f"-DFIRST={first}"], []).ok for first in (0, 1))
+
+
+def test_only_an_earlier_export_is_replaced(tmp_path):
+    own, exported = tmp_path / "twice.cu", tmp_path / "best.cu"
+    own.write_text(SOURCE)
+    result = tuner(threads=[32, 64], source=own).result
+    first, second = (Trial({"MODE": "right", "THREADS": n}, "ok", 1.0, estimate=True) for n in (32, 64))
+    with pytest.raises(ValueError, match="not an earlier export"):
+        result.export(own, first)
+    assert own.read_text() == SOURCE
+    result.export(exported, first)
+    assert "THREADS=64" in result.export(exported, second).read_text()

@@ -145,3 +145,25 @@ def test_a_kernel_from_ptx_is_tuned_by_its_launch(warm):
     launch = {"grid": lambda THREADS: -(-COUNT // THREADS), "block": "THREADS"}
     best = wb.tune(kernel, {"THREADS": [32, 64]}, (X, X * 0, COUNT), reference=2 * X, **launch, **warm)
     assert [trial.status for trial in best.trials] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("start", "options", "default"),
+    [
+        ("", {}, "right"),
+        ("#ifndef MODE\n#define MODE slow  // for now\n#endif", {}, "slow"),
+        ("#ifndef MODE\r\n#define MODE slow\r\n#endif", {"options": "-DMODE=lazy"}, "lazy"),
+        ("#ifndef MODE\n#define MODE slow\n#endif", {"default": {"MODE": "lazy"}}, "lazy"),
+        ("#ifndef MODE\n#define MODE hung\n#endif", {}, "right"),
+    ],
+)
+def test_the_default_is_what_the_kernel_runs_untuned(start, options, default):
+    subject = tuner(["right", "slow", "lazy"], source=start + SOURCE, **options).subject
+    assert subject.default() == {"MODE": default, "THREADS": 32}
+    assert subject.recipe({"MODE": "right", "THREADS": 32}).steps[0].source.options == ("-DMODE=right",)
+
+
+def test_a_definition_ahead_of_its_guard_is_refused():
+    """As in an exported file, where every trial would be the same code."""
+    with pytest.raises(ValueError, match="defines MODE itself"):
+        tuner(source="#define MODE right\n#ifndef MODE\n#define MODE slow\n#endif" + SOURCE)

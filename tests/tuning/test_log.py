@@ -63,3 +63,26 @@ def test_a_log_in_use_is_refused_by_any_of_its_names(log):
     first.close()
     write(link, RECORDS)
     assert Log(log).read()[1:] == RECORDS
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"\r\n\r\n"])
+def test_a_log_as_an_editor_saves_it(log, start):
+    write(log, RECORDS[:1])
+    log.write_bytes(start + log.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip())
+    write(log, RECORDS[1:])
+    assert Log(log).read()[1:] == RECORDS
+
+
+def test_a_trial_with_no_status_is_a_damaged_line(log):
+    write(log, [{"config": {"TILE": 4}}, *RECORDS])
+    with pytest.warns(UserWarning, match="line 2"):
+        assert Log(log).read()[1:] == RECORDS
+
+
+def test_a_log_deleted_during_a_run_starts_again(log):
+    running = Log(log)
+    running.open()
+    log.unlink()
+    running.append(RECORDS[0])
+    running.close()
+    assert Log(log).read()[1:] == RECORDS[:1]

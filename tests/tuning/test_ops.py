@@ -1,5 +1,7 @@
 """Ops, on the emulator and on the stand-in for CuPy, where each launch takes the same time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,10 @@ def test_on_a_gpu_the_winner_is_what_the_op_runs(cupy, log):
     assert wb.tune(case, **options).best == best.best
     assert log.read_bytes() == content
     assert not Tuner(case, **options | {"device": "emulator"}).result.trials
+
+    elsewhere = Tuner(case, **options)
+    elsewhere.hardware = replace(elsewhere.hardware, compiler="another machine's")
+    assert elsewhere.run().finished and not elsewhere.result.kept
 
 
 def test_on_two_gpus_an_illegal_access_costs_only_its_trial(cupy, log):

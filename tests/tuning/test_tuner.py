@@ -10,7 +10,7 @@ import pytest
 from tests.tuning.doubling import SOURCE, distinct, logged, tuner, until
 from workbench import tune
 from workbench.runtime import Emulator
-from workbench.tuning import LogInUse
+from workbench.tuning import LogInUse, NoWinner
 
 THREADS = (32, 64, 96, 128)
 
@@ -111,3 +111,17 @@ def test_on_a_real_gpu(log):
     result = tuner(["right", "stray", "lazy", "hung"], device="gpu", log=log, time_limit=10).run()
     assert result.config["MODE"] == "right" and not result.estimate
     assert {trial.config["MODE"] for trial in result.trials if not trial.ok} == {"stray", "lazy", "hung"}
+
+
+def test_a_mended_reference_gets_new_trials(log, warm):
+    def run(seed, factor, blank):
+        x = np.random.default_rng(seed).random(64, np.float32)
+        call = {"space": {"MODE": ["right"]}, "args": (x, np.full_like(x, blank), 64), "grid": 2, "block": 32}
+        return tune(kernel=SOURCE, reference=factor * x, log=log, **call, **warm)
+
+    with pytest.raises(NoWinner):
+        run(seed=0, factor=3, blank=0)
+    assert run(seed=1, factor=2, blank=0).best.ok  # though the inputs are new too
+    with pytest.raises(NoWinner):
+        run(seed=1, factor=4, blank=7)  # what the output held before is no input
+    assert [record["status"] for record in logged(log)] == ["wrong", "ok", "wrong"]

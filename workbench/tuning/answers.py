@@ -1,7 +1,7 @@
 """A user's reference, in any of its forms, as the expected value of each output."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,8 @@ class Call:
     parameters: Sequence[str]
     arguments: Sequence[Any]
     arrays: Mapping[str, HostArray]
-    written: Sequence[str]  # the arrays that the code stores to
+    written: Sequence[str] = ()  # the arrays that the code stores to
+    read: Sequence[str] = ()
 
     def array_name(self, which: str | int) -> str:
         """Of the array that is passed for a parameter, given by its name or position."""
@@ -37,6 +38,9 @@ class Call:
     def array_at(self, position: int) -> str | None:
         name = getattr(self.arguments[position], "array", self.arguments[position])
         return name if isinstance(name, str) else None
+
+    def arrays_at(self, positions: Iterable[int]) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self.array_at, sorted(positions)))))
 
 
 def expected_outputs(reference: Any, call: Call) -> tuple[dict[str, HostArray], set[str]]:

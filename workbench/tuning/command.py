@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from workbench.runtime import NoGpuError
+from workbench.tuning.export import destination
 from workbench.tuning.op_subject import find_op
 from workbench.tuning.pools import dask_executor
 from workbench.tuning.trial import Trial, describe
@@ -22,6 +24,8 @@ def tune_op(
         log = log or Path(f"tune-{op.name}.jsonl")
         if export and (export.suffix != ".cu" or not export.expanduser().parent.is_dir()):
             raise ValueError(f"--export must name a .cu file in a folder that exists, not {export}")
+        if export:
+            destination(export)
         if card and scheduler is None:
             raise ValueError("--card chooses among a scheduler's workers; here, use --device gpu:N")
         with contextlib.ExitStack() as stack:
@@ -37,7 +41,7 @@ def tune_op(
         return _INTERRUPTED
     except (ValueError, RuntimeError, OSError, MemoryError) as error:
         print(f"workbench tune: {error}", file=sys.stderr)
-        return _BAD_INPUT if isinstance(error, ValueError) else 1
+        return _BAD_INPUT if isinstance(error, ValueError | NoGpuError) else 1
     return 0 if result.best else 1
 
 

@@ -1,21 +1,32 @@
 """A configuration as one .cu file that needs nothing of this package, with the CuPy lines that launch it."""
 
+import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
 
-from workbench.ops.plan import Step
 from workbench.runtime import headers
 from workbench.runtime.nvrtc import run_nvrtc
 from workbench.runtime.source_text import without_host_code
 from workbench.tuning.launcher import launcher
 from workbench.tuning.machine import Hardware
+from workbench.tuning.macros import defined_by
 from workbench.tuning.subject import Subject
 from workbench.tuning.trial import Trial, describe
 
-_DEFINITION = re.compile(r"-D ?([^=]+)(?:=(.*))?")
+_FIRST_LINE = re.compile(rb"// .+, tuned: ")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">].*$', re.M)
+
+
+def destination(path: str | os.PathLike[str]) -> Path:
+    """Only an earlier export is replaced: the natural name for one is that of the kernel's own source."""
+    file = Path(path).expanduser()
+    if file.is_file() and file.stat().st_size:
+        with file.open("rb") as existing:
+            if not _FIRST_LINE.search(existing.readline(4096)):
+                raise ValueError(f"{file} is not an earlier export, and is left as it is; name a new file")
+    return file
 
 
 def standalone(subject: Subject, trial: Trial, hardware: Hardware, filename: str) -> str:
@@ -24,7 +35,7 @@ def standalone(subject: Subject, trial: Trial, hardware: Hardware, filename: str
         raise ValueError(f"{subject.name} was made from PTX, so it has no CUDA source to export")
     steps, source = recipe.launched, recipe.launched[0].source
     assert source is not None
-    macros = list(map(_macros, steps))
+    macros = [defined_by(step.source.options) for step in steps if step.source]
     shared = {name: value for name, value in macros[0].items() if all(m.get(name) == value for m in macros)}
     flags = [flag for flag in source.options if not flag.startswith(("-D", "-I"))]
     flags += [] if any(re.match(r"--?std\b", flag) for flag in flags) else ["-std=c++17"]
@@ -45,12 +56,6 @@ def standalone(subject: Subject, trial: Trial, hardware: Hardware, filename: str
         *(f"    {line}" for line in launcher(subject, recipe, options, filename).splitlines()),
     ]
     return "".join(f"// {line}".rstrip() + "\n" for line in about) + "\n" + code
-
-
-def _macros(step: Step) -> Mapping[str, Any]:
-    assert step.source is not None
-    matches = filter(None, map(_DEFINITION.fullmatch, step.source.options))
-    return {match[1]: 1 if match[2] is None else match[2] for match in matches}
 
 
 def _with_stand_ins(text: str, pasted: set[str]) -> str:

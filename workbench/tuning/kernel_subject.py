@@ -26,6 +26,7 @@ from workbench.runtime.variables import pack_variable
 from workbench.tuning.answers import Call, default_tolerance, expected_outputs
 from workbench.tuning.configs import Formula, applying, expand, restrict
 from workbench.tuning.inlining import inline_headers
+from workbench.tuning.macros import check_settable, own_default, without_comments, without_definitions
 from workbench.tuning.pointers import pointer_use
 from workbench.tuning.subject import Subject, Unlaunchable, checksum, listed, outline
 from workbench.tuning.trial import Config, Trial, describe
@@ -60,7 +61,6 @@ class KernelSubject(Subject):
         self._given, self._used = given, set[str]()
         source, self._is_ptx = _source_of(kernel, given)
         self._arch = getattr(kernel, "arch", None) or device.arch
-        self._source = replace(source, text=inline_headers(source.text, source.options))
         self.name = source.name
         headers = sorted((own_headers(source.text, source.options) or {}).values())
         flags = [flag for flag in source.options if not flag.startswith("-I")]
@@ -68,6 +68,11 @@ class KernelSubject(Subject):
 
         self.configs = restrict(expand(space), restrictions, self._used)
         self._blank = dict.fromkeys(self.configs[0])
+        self._source = replace(
+            source,
+            text=inline_headers(source.text, source.options),
+            options=without_definitions(source.options, self._blank),
+        )
         self._shapes = [
             Formula(role, getattr(given, role), self._blank, self._used)
             for role in ("grid", "block", "shared_mem")
@@ -79,8 +84,9 @@ class KernelSubject(Subject):
             if callable(value)
         }
         self._names: dict[tuple[Any, ...], str] = {}  # of the user's arrays, by where they lie
-        self._macros = self._macro_names("\n".join([source.text, source.name, *flags, *headers]))
-        self._default = self._chosen_default()
+        code = without_comments("\n".join([source.text, source.name, *flags, *headers]))
+        self._macros = self._macro_names(code)
+        self._default = applying(own_default(self._allowed_defaults(), code, flags))
         self._take(self._first_call())
 
     def default(self) -> Config:
@@ -122,7 +128,6 @@ class KernelSubject(Subject):
             for formula in self._shapes:
                 formula(config)
         self._arguments(self.configs[0])
-        code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", code)
         mentioned = set() if self._is_ptx else self._blank.keys() & set(re.findall(r"\w+", code))
         for name in self._blank:
             if name not in mentioned | self._used:
@@ -130,19 +135,13 @@ class KernelSubject(Subject):
                     f"{name!r} is an unknown parameter: the source of {self.name} does not mention it, and "
                     "grid, block and shared_mem do not use it. Check its spelling, or take it out"
                 )
-            tested = re.search(rf"(?:#\s*ifn?def\s+|defined\s*\(?\s*){name}\b", code)
-            if re.search(rf"#\s*define\s+{name}\b", code) and not tested:
-                raise ValueError(
-                    f"the source defines {name} itself, which would undo each value of the space; "
-                    f"put that line between #ifndef {name} and #endif"
-                )
+            check_settable(name, code)
         return mentioned
 
-    def _chosen_default(self) -> Config:
+    def _allowed_defaults(self) -> list[Config]:
         wanted = self._given.default or {}
-        for config in self.configs:
-            if all(name in config and config[name] == value for name, value in wanted.items()):
-                return applying(config)
+        if allowed := [config for config in self.configs if wanted.items() <= config.items()]:
+            return allowed
         raise ValueError(f"the default, {describe(wanted)}, is not in the space; add it, or choose another")
 
     def _first_call(self) -> Call:
@@ -171,9 +170,9 @@ class KernelSubject(Subject):
             # An array that a function makes, such as scratch space, belongs to that one configuration.
             if at not in self._formulas or isinstance(argument, TensorMap):
                 self._register(parameter, argument, arrays)
-        call = Call(parameters, self._by_name(arguments), arrays, ())
-        written = map(call.array_at, sorted(pointer_use(compiled.ptx, compiled.symbol).written))
-        return replace(call, written=list(dict.fromkeys(filter(None, written))))
+        call = Call(parameters, self._by_name(arguments), arrays)
+        use = pointer_use(compiled.ptx, compiled.symbol)
+        return replace(call, written=call.arrays_at(use.written), read=call.arrays_at(use.read))
 
     def _register(self, name: str, argument: Any, arrays: dict[str, HostArray]) -> None:
         if isinstance(argument, tuple | list):
@@ -224,7 +223,9 @@ class KernelSubject(Subject):
         )
         described = [call.arrays[a.array] if isinstance(a, TensorMapOf) else a for a in fixed]
         self.problem = f"{outline(resolve(described, call.arrays))}, checking {checks}"
-        self.inputs_sum = checksum([*call.arrays.values(), *variables.values()])
+        blanks = expected.keys() - in_place - set(call.read)  # from np.empty, they differ in each process
+        inputs = [array for name, array in call.arrays.items() if name not in blanks]
+        self.inputs_sum = checksum([*inputs, *variables.values()])
         self.answer_sum = checksum(expected.values())
 
 

@@ -51,7 +51,8 @@ class Log:
 
     def append(self, record: Mapping[str, Any]) -> None:
         with self.path.open("ab") as file:
-            file.write(json.dumps(record, allow_nan=False).encode() + b"\n")
+            header = b"" if file.tell() else _HEADER  # the log was moved or deleted during the run
+            file.write(header + json.dumps(record, allow_nan=False).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
@@ -65,10 +66,10 @@ class Log:
         if not self.path.is_file():
             raise refusal
         with self.path.open("rb") as file:
-            first = file.readline(4096)
-            if first != _HEADER and _HEADER.startswith(first):  # empty, or killed while it was created
+            start = file.read(4096)
+            if start != _HEADER and _HEADER.startswith(start):  # empty, or killed while it was created
                 return b""
-            header = _parse(first) or {}
+            header = _parse(start.lstrip().partition(b"\n")[0]) or {}
             if header.get("format") != FORMAT:
                 raise refusal
             if header.get("version") != VERSION:
@@ -76,7 +77,7 @@ class Log:
                     f"{self.path} is a tuning log of version {header.get('version')!r}, and this package "
                     f"reads version {VERSION}; upgrade it, or name a new file"
                 )
-            content = first + file.read()
+            content = start + file.read()
         last = content.rpartition(b"\n")[2]
         return content.removesuffix(last) if _parse(last) is None else content + b"\n"
 
@@ -86,4 +87,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
         record = json.loads(line)
     except ValueError:
         return None
-    return record if isinstance(record, dict) else None
+    if not isinstance(record, dict):
+        return None
+    is_trial = isinstance(record.get("config"), dict) and "status" in record
+    return record if is_trial or "config" not in record else None

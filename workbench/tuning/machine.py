@@ -53,6 +53,10 @@ class Order:
     samples: int
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def local_devices(choice: DeviceChoice, arguments: Sequence[object] = ()) -> list[Device]:
     """The chosen device and, unless it was named by its index, every other GPU of its model."""
     first = choose_device(choice, arguments)
@@ -68,7 +72,7 @@ class Machine:
 
     def __init__(self, cards: Sequence[Device], width: int | None, idle_limit: float | None = None) -> None:
         self.hardware = Hardware.of(cards[0])
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = usable_cores()
         self._closed = False
         if cards[0].is_gpu:
             compilers = max(1, min(cores - len(cards), _MOST_COMPILERS_A_GPU * len(cards)))

@@ -40,7 +40,10 @@ def case_of(op: Op, args: Any, kwargs: Mapping[str, Any] | None, size: int | Non
             raise ValueError(f"size must be from 1 to {MOST_SIZE:,} elements, not {size:,}")
         args = op.sized(size)
     elif size is not None:
-        raise ValueError("size is that of the default problem; give it or args, not both")
+        raise ValueError(
+            "size is that of the default problem; give it or args, not both. "
+            "For an op's own size, pass kwargs={'size': ...}"
+        )
     if isinstance(args, Mapping):
         args = Arguments(**args)
     elif not isinstance(args, Arguments):

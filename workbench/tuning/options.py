@@ -35,7 +35,8 @@ def subject_of(
 def _only(options: Mapping[str, Any], known: Sequence[str], kind: str) -> None:
     for name in options:
         if name not in known:
-            raise TypeError(f"tuning {kind} takes no option {name!r}; its own are {', '.join(known)}")
+            advice = f". If it is an argument of the op, pass kwargs={{{name!r}: ...}}" * ("kwargs" in known)
+            raise TypeError(f"tuning {kind} takes no option {name!r}; its own are {', '.join(known)}{advice}")
 
 
 def as_executor(executor: Any) -> Executor | None:

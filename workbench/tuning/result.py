@@ -81,9 +81,9 @@ class Result:
 
     def export(self, path: str | os.PathLike[str], trial: Trial | None = None) -> Path:
         """Writes the winner, or another trial, as one .cu file with the CuPy lines that launch it."""
-        from workbench.tuning.export import standalone
+        from workbench.tuning.export import destination, standalone
 
-        file = Path(path).expanduser()
+        file = destination(path)
         text = standalone(self.subject, trial or self.winner, self.hardware, file.name)
         file.write_text(text, encoding="utf-8")
         return file

@@ -20,13 +20,15 @@ class Standings:
         self._final: dict[str, Trial] = {}
 
     def load(self, records: Iterable[Mapping[str, Any]]) -> None:
-        for record in records:
-            if "config" in record:
-                if self._stands(trial := Trial.from_record(record)):
-                    self.add(trial)
-            elif "finalists" in record:
-                trials = map(Trial.from_record, record["finalists"])
-                self.add_final([t for t in trials if self._stands(t) and (t.data == self.data or not t.ok)])
+        lines = [(record, _trials_in(record)) for record in records]
+        # A reference that nothing ever matched may have been the mistake, and have been mended since.
+        trusted = {self.data} | {trial.data for _, trials in lines for trial in trials if trial.ok}
+        for record, trials in lines:
+            standing = [t for t in trials if self._stands(t) and (t.status != "wrong" or t.data in trusted)]
+            if "finalists" in record:
+                self.add_final([trial for trial in standing if trial.data == self.data or not trial.ok])
+            elif standing:
+                self.add(standing[0])
 
     def add(self, trial: Trial) -> None:
         self.trials[identity(trial.config)] = trial
@@ -86,3 +88,7 @@ class Standings:
         if trial.data != self.data and trial.data.startswith(self._subject.inputs_sum):
             return False
         return not self._in_space(trial.config) or trial.launch == self._subject.launch_digest(trial.config)
+
+
+def _trials_in(record: Mapping[str, Any]) -> list[Trial]:
+    return list(map(Trial.from_record, [record] if "config" in record else record.get("finalists", ())))

@@ -79,7 +79,7 @@ class Tuner:
 
         self._executor, self._choice = as_executor(executor), device
         if self._executor is None:
-            arrays = subject.inputs.values() if isinstance(subject, Case) else args
+            arrays = list(subject.inputs.values()) if isinstance(subject, Case) else args
             self._cards = local_devices(device, list(arrays) if isinstance(arrays, Sequence) else [])
             self.hardware = Hardware.of(self._cards[0])
         else:
@@ -286,7 +286,9 @@ class Tuner:
 
     def _keep_winner(self) -> None:
         result = self.result
-        if result.finished and (best := result.best) and best.ms is not None:
+        # Winners are filed under this machine's compiler, and an executor's may be another.
+        same_compiler = Hardware.of(self.hardware.device) == self.hardware
+        if result.finished and same_compiler and (best := result.best) and best.ms is not None:
             default = result.default
             # In a narrowed space, the best may be no better than what the op runs already.
             beats = not default or not default.ok or (best.ms < (default.ms or 0) and not best.ties(default))
@@ -302,7 +304,7 @@ class Tuner:
         )
 
 
-def tune(subject: Any, space: Any = None, args: Any = None, **options: Any) -> Result:
+def tune(subject: Any = None, space: Any = None, args: Any = None, **options: Any) -> Result:
     """Finds the fastest right configuration of an op or a kernel, verifying each in a worker process.
 
         best = wb.tune(wb.ops.gather, args=(a, window), budget=40, log="gather.jsonl")
@@ -317,7 +319,12 @@ def tune(subject: Any, space: Any = None, args: Any = None, **options: Any) -> R
 
     Raises `NoWinner` if every trial fails.
     """
-    result = Tuner(subject, space, args, **options).run()
+    named = [
+        each for each in (subject, options.pop("kernel", None), options.pop("op", None)) if each is not None
+    ]
+    if len(named) != 1:
+        raise TypeError("give one op or one kernel to tune, as the first argument")
+    result = Tuner(named[0], space, args, **options).run()
     if result.best is None:
         raise NoWinner(result)
     return result
