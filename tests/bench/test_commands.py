@@ -1,6 +1,8 @@
 """`workbench bench` and `workbench gpu-check`. CI also runs the whole of the second, dry."""
 
 import json
+import signal
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -82,3 +84,20 @@ def test_the_sanitized_process_launches_in_place_and_notices_a_wrong_result(cupy
     assert not sanitizer.launch("unruly", "gpu")
     assert capsys.readouterr().out == "short on ragged: WRONG\none-pass on ragged: right\n"
     assert len(cupy.state.launches) == 2
+
+
+def test_a_step_leaves_no_temporary_files(tmp_path):
+    litter = "import tempfile; print(tempfile.mkdtemp())"
+    gpu_check.check([Step("untidy", 60, ["-c", litter])], tmp_path)
+    assert not Path((tmp_path / "untidy.log").read_text().strip()).exists()
+
+
+def test_a_terminated_run_reports_what_it_has(monkeypatch, tmp_path):
+    def steps(self):
+        yield signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(command.Runner, "steps", steps)
+    before = signal.getsignal(signal.SIGTERM)
+    assert invoke("bench quant --dry-run --out .").exit_code == 1
+    assert "Interrupted" in (tmp_path / "report.txt").read_text()
+    assert signal.getsignal(signal.SIGTERM) == before

@@ -60,6 +60,7 @@ def test_the_panel_plots_rows_under_their_card_and_marks_a_changed_kernel():
         PEER_LABEL: [(2**20, 2), (2**21, 2)],
     }
     assert recorded_timings("tile", CARDS["A100"]) == recorded_timings("pool", CARDS["H100"]) == {}
+    assert recorded_timings("my_own_op", CARDS["H100"]) == {}
 
     pytest.importorskip("anywidget")
     view = wb.views.FragmentOrder()

@@ -4,7 +4,6 @@ It only fills caches. What fails or is left undone here is done, or reported, wh
 """
 
 import contextlib
-import os
 import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +19,7 @@ from workbench.ops import Case
 from workbench.runtime import Device
 from workbench.runtime.compiler import Source, compile_source
 from workbench.runtime.worker import Worker
+from workbench.tuning.machine import usable_cores
 
 Job = Callable[[], None]
 
@@ -28,8 +28,7 @@ _MOST_HELPERS = 16  # each may hold several gigabytes
 
 def cores() -> int:
     """How many processes to run side by side."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, _MOST_HELPERS)
+    return min(usable_cores(), _MOST_HELPERS)
 
 
 def jobs_for(shelves: Sequence[Shelf], device: Device) -> list[Job]:

@@ -1,6 +1,7 @@
 """The body of `workbench bench`."""
 
 import secrets
+import signal
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -45,10 +46,14 @@ def run(subjects: Sequence[str], device: Device, folder: Path, seed: int | None,
     recipes = cases.select(subjects, seed, dry_run=not device.is_gpu)
     runner = Runner(recipes, device, folder, seed, Limits(run=60 * minutes))
     screen = console()
+    # A batch system ends a job with SIGTERM, which would leave no report and gigabytes of temporary files.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _show(runner.steps(), screen)
     except KeyboardInterrupt:
         runner.warnings.append("Interrupted. These are the results so far.")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     with (folder / "report.txt").open("w", encoding="utf-8") as file:
         for each in (screen, Console(file=file, width=_LOG_WIDTH)):
             for warning in runner.warnings:

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,7 +79,9 @@ def check(planned: Sequence[Step], folder: Path) -> bool:
             f"{step.name:10} running for at most {step.seconds:g} s, into {log}", style="dim", markup=False
         )
         start = time.monotonic()
-        failure = f"it needs {step.lacks}" if step.lacks else _run(step, log)
+        # A step that is killed cannot remove its own temporary files, and the benchmark's are gigabytes.
+        with tempfile.TemporaryDirectory(prefix="workbench-", ignore_cleanup_errors=True) as scratch:
+            failure = f"it needs {step.lacks}" if step.lacks else _run(step, log, scratch)
         tell(step.name, f"FAILED: {failure}" if failure else f"passed in {time.monotonic() - start:.0f} s")
         passed &= not failure
     try:
@@ -96,12 +99,13 @@ def check(planned: Sequence[Step], folder: Path) -> bool:
     return passed
 
 
-def _run(step: Step, log: Path) -> str:
+def _run(step: Step, log: Path, scratch: str) -> str:
     """What went wrong, or nothing."""
     with log.open("wb") as file:
         process = subprocess.Popen(
             [sys.executable, "-u", *step.arguments],
             cwd=CHECKOUT,
+            env=os.environ | {"TMPDIR": scratch},
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=subprocess.STDOUT,
@@ -112,9 +116,8 @@ def _run(step: Step, log: Path) -> str:
     except subprocess.TimeoutExpired:
         return f"stopped after {step.seconds:g} s; {log.name} has what it had done"
     finally:
-        with contextlib.suppress(
-            ProcessLookupError
-        ):  # its children too: none may share the card with a timing
+        # Its children too: none may share the card with a timing.
+        with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]

@@ -39,7 +39,7 @@ def recorded_timings(op: str, card: Card) -> dict[str, list[tuple[int, Timing]]]
     """For a launch panel: by variant, the op's timings on such a card against the bytes that it must move."""
     paths = sorted(defaults.RECORDED.glob("*.json"))
     path = next((each for each in paths if f"-{card_slug(card.name)}-" in f"-{each.stem}-"), None)
-    if path is None:
+    if path is None or op not in ops.SUBJECT_OF:
         return {}
     content = _read(path)
     hashes = {variant.name: variant.source_hash for variant in getattr(ops, op).ladder}
