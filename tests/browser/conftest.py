@@ -6,7 +6,7 @@ import pytest
 sync_api = pytest.importorskip("playwright.sync_api")
 pytest.importorskip("jupyterlab")
 
-from tests.browser.lab import Lab, Server, serve  # noqa: E402
+from workbench.views.bench.lab import Lab, Server, serve  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import PATIENCE_MS
+from workbench.views.bench.lab import PATIENCE_MS
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=PATIENCE_MS)
@@ -99,3 +99,15 @@ class Fields(wb.views.FragmentOrder):
 """
     )
     assert lab.show("Fields()").hover("cell", 0, 0)[0] == template.format(**values)
+
+
+def test_a_large_pane_hovers_rightly_and_redrawn_strips_add_up_to_a_fresh_picture(lab):
+    shown = lab.show('wb.views.FragmentOrder(shape="128x128", tiles=(8, 8))')
+    with shown.redrawing():
+        shown.enter("step", 9000)
+    text, lit = shown.hover("tensor", 70, 93)
+    assert f"= {8 * 1024 + 11 * 64 + 6 * 8 + 5}\n" in text
+    assert lit == {"tensor": 1, "buffer": 1}
+    patched, code = shown.pixels(), shown.root.locator(".wb-code")
+    expect(code).to_contain_text("step=9000")
+    assert lab.show(code.inner_text()).pixels() == patched

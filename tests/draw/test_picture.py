@@ -124,3 +124,19 @@ def test_drawing_needs_no_widgets_and_no_pyplot():
         "assert not {'ipywidgets', 'matplotlib.pyplot', 'IPython'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_the_id_map_sends_a_column_plus_a_row_as_those_two(spoilt):
+    at = np.arange(80)[:, None] ** 2 * 1000 - np.arange(70) * 3
+    at[79, 69] += spoilt
+    pane = numbered(80, 70, labels=None, hover=Hover("{at}", {"at": at}))
+    packed = id_map(Picture("", [[pane]]).render().regions)
+    spec = packed["regions"][0]["values"]["at"]
+    data, *plus = (
+        np.frombuffer(packed["buffer"], part["type"], part["length"], part["start"])
+        for part in (spec, spec.get("plus"))
+        if part
+    )
+    assert len(plus) == (not spoilt)
+    np.testing.assert_array_equal(data.reshape(80, -1) + sum(plus), at)

@@ -89,3 +89,13 @@ def test_a_new_box_keeps_its_broadcast_axes():
 
 def test_a_huge_box_has_a_picture():
     assert "2,000,000,000 Q4S values" in lines_picture(wb.Lines((8, 2 * 10**9), "Q4S")).caption
+
+
+def test_the_slider_and_the_coordinate_follow_each_other():
+    view = wb.views.LineOwnership(box="4x3x8", coord=(1, 2, 5))
+    assert view.step == 1 * 24 + 2 * 8 + 5
+    view.inputs["step"].value = 31
+    view.field = "E4M3"
+    assert (view.coord, view.step) == ((1, 0, 7), 31)
+    assert "step" not in view.code
+    view.close()

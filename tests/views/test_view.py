@@ -51,7 +51,7 @@ def test_a_bad_edit_shows_in_place_keeps_the_picture_and_the_next_good_one_works
     assert view.shape == (16, 16)
     view.inputs["shape"].value = "8x8"
     assert (view.error, view.children[1].value, view.shape) == (None, "", (8, 8))
-    assert view.canvas.frame["png"] != frame["png"]
+    assert view.canvas.frame["strips"] != frame["strips"]
 
 
 def test_two_edits_that_are_right_only_together_both_apply():
@@ -98,7 +98,7 @@ def test_a_slider_follows_its_bounds():
 def test_the_picture_follows_the_screens_pixel_ratio():
     view = wb.views.FragmentOrder()
     view.canvas.ratio = 2
-    width = int.from_bytes(view.canvas.frame["png"][16:20])
+    width = int.from_bytes(view.canvas.frame["strips"][0]["png"][16:20])
     view.canvas.ratio = 1
     assert width == 2 * view.canvas.frame["size"][0]
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+_WORTH_SPLITTING = 4096  # cells
+
 
 @dataclass(frozen=True, eq=False)
 class Hover:
@@ -63,23 +65,37 @@ class Region:
 
 
 def id_map(regions: Sequence[Region]) -> dict[str, Any]:
-    """`regions` as JSON and one binary buffer. Equal arrays are sent once, and none is broadcast."""
-    buffer = bytearray()
+    """`regions` as JSON and one binary buffer. Equal arrays are sent once, and none is broadcast.
+
+    A large array that is a column plus a row, as most addresses are, is sent as those two.
+    """
+    parts: list[bytes] = []
     starts: dict[bytes, int] = {}
 
-    def pack(values: ArrayLike, shape: tuple[int, int]) -> dict[str, Any]:
-        array = np.asarray(values)
+    def stored(array: np.ndarray) -> dict[str, Any]:
         data, kind, names = _encoded(array)
         if data not in starts:
-            starts[data] = len(buffer)
-            buffer.extend(data + bytes(-len(data) % 8))
-        sizes = np.atleast_2d(array).shape
-        rows, columns, depth = (*sizes, 1)[:3]
-        if np.broadcast_shapes((rows, columns), shape) != shape:
-            raise ValueError(f"a hover array of shape {array.shape} does not fit a pane of {shape}")
+            starts[data] = sum(map(len, parts))
+            parts.extend((data, bytes(-len(data) % 8)))
+        rows, columns, depth = (*np.atleast_2d(array).shape, 1)[:3]
         strides = [columns * depth * (rows > 1), depth * (columns > 1)]
         place = {"start": starts[data], "length": array.size, "strides": strides, "depth": depth}
         return place | {"type": kind, "names": names}
+
+    # A zoom shares its pane's arrays, and channels share theirs. Holding each keeps its `id` its own.
+    packed: dict[int, tuple[np.ndarray, dict[str, Any]]] = {}
+
+    def pack(values: ArrayLike, shape: tuple[int, int]) -> dict[str, Any]:
+        array = np.asarray(values)
+        if any(size not in (1, full) for size, full in zip(np.atleast_2d(array).shape, shape, strict=False)):
+            raise ValueError(f"a hover array of shape {array.shape} does not fit a pane of {shape}")
+        if id(array) not in packed:
+            terms = _column_and_row(array)
+            packed[id(array)] = (
+                array,
+                stored(terms[0]) | {"plus": stored(terms[1])} if terms else stored(array),
+            )
+        return packed[id(array)][1]
 
     def describe(region: Region) -> dict[str, Any]:
         hover = region.hover
@@ -99,7 +115,19 @@ def id_map(regions: Sequence[Region]) -> dict[str, Any]:
             for kind, named in arrays.items()
         }
 
-    return {"regions": [describe(region) for region in regions], "buffer": bytes(buffer)}
+    return {"regions": [describe(region) for region in regions], "buffer": b"".join(parts)}
+
+
+def _column_and_row(array: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A column and a row whose sum is `array`, if there are such and it is worth the search."""
+    if array.ndim != 2 or array.dtype.kind != "i" or array.size < _WORTH_SPLITTING:
+        return None
+    column, row = array[:, :1].astype(np.int64), array[0].astype(np.int64) - array[0, 0]
+    if max(np.abs(column).max(), np.abs(row).max()) > 2**52:  # The browser adds in doubles.
+        return None
+    # The middle row alone rules most arrays out.
+    is_sum = all((array[rows] == column[rows] + row).all() for rows in (len(array) // 2, slice(None)))
+    return (column, row) if is_sum else None
 
 
 def _encoded(array: np.ndarray) -> tuple[bytes, str, list[str] | None]:
@@ -109,7 +137,9 @@ def _encoded(array: np.ndarray) -> tuple[bytes, str, list[str] | None]:
         distinct, array = np.unique(array.astype(str), return_inverse=True)
         names = distinct.tolist()
     kind = "f8"
-    if array.dtype.kind in "iub":
+    if array.dtype == np.float32:
+        kind = "f4"
+    elif array.dtype.kind in "iub":
         largest = max(int(array.max(initial=0)), -int(array.min(initial=0)))
         kind = next((f"i{size}" for size in (1, 2, 4) if largest < 2 ** (8 * size - 1)), "f8")
     return array.astype(f"<{kind}").tobytes(), kind, names

@@ -65,7 +65,9 @@ class Painter:
         self.polygons(np.stack([tips, tips - along + across, tips - along - across], axis=1), colour)
 
     def dots(self, points: ArrayLike, colour: Colour, radius: float = 3) -> None:
-        self._stamp(Path.unit_circle(), Affine2D().scale(radius * self._scale), points, colour)
+        self._stamp(
+            Path.unit_circle(), Affine2D().scale(radius * self._scale), self._whole_pixels(points), colour
+        )
 
     def hatch(self, points: ArrayLike, width: float, height: float, colour: Colour) -> None:
         """Diagonal strokes over the boxes whose top left corners are `points`."""
@@ -109,11 +111,7 @@ class Painter:
         if not text.strip():
             return
         start = (x - align * size * text_width(text, face), y + size * CAP_HEIGHT / 2)
-        left, baseline = np.round(self._to_device.transform(start))
-        pen = self._pen()
-        pen.set_snap(False)
-        place = Affine2D().scale(size * self._scale).translate(left, baseline)
-        self._renderer.draw_path(pen, outline(text, face), place, _rgba(colour))
+        self._write([text], np.zeros(1, np.intp), self._whole_pixels(start), size, colour, face, 0)
 
     def labels(
         self,
@@ -128,17 +126,33 @@ class Painter:
             advance = round(size * text_width("0") * self._scale) / self._scale
             centres, labels = _digits(centres, labels, advance, align)
             align = 0.5
-        centres = centres + np.array([0, size * CAP_HEIGHT / 2])
-        distinct, which = np.unique(labels, return_inverse=True)
-        for index, label in enumerate(distinct.tolist()):
-            if label.strip():
-                place = Affine2D().translate(-align * text_width(label), 0).scale(size * self._scale)
-                self._stamp(outline(label), place, centres[which == index], colour)
+        if labels.size:
+            distinct, which = np.unique(labels, return_inverse=True)
+            at = self._whole_pixels(centres + np.array([0, size * CAP_HEIGHT / 2]))
+            self._write(distinct.tolist(), which, at, size, colour, "plain", align)
 
-    def _stamp(self, shape: Path, place: Affine2D, points: ArrayLike, colour: Colour) -> None:
+    def _write(
+        self,
+        words: list[str],
+        which: NDArray[np.intp],
+        at: NDArray[Any],
+        size: float,
+        colour: Colour,
+        face: Face,
+        align: float,
+    ) -> None:
+        """`words[which[i]]`, with its baseline on the device's point `at[i]`."""
+        for index, word in enumerate(words):
+            if word.strip():
+                place = Affine2D().translate(-align * text_width(word, face), 0).scale(size * self._scale)
+                self._stamp(outline(word, face), place, at[which == index], colour)
+
+    def _whole_pixels(self, points: ArrayLike) -> NDArray[Any]:
+        return np.asarray(np.floor(self._to_device.transform(np.reshape(points, (-1, 2))) + 0.501))
+
+    def _stamp(self, shape: Path, place: Affine2D, at: NDArray[Any], colour: Colour) -> None:
         pen = self._pen()
         pen.set_snap(False)
-        at = np.floor(self._to_device.transform(np.reshape(points, (-1, 2))) + 0.501)
         self._renderer.draw_markers(pen, shape, place, _dots(at), IdentityTransform(), _rgba(colour))
 
     def _pen(self, width: float = 0) -> GraphicsContextBase:

@@ -41,9 +41,15 @@ def pastel(owners: ArrayLike, lit: ArrayLike = True) -> Colours:
 
 def recolour(fill: ArrayLike, *layers: tuple[ArrayLike, ArrayLike]) -> Colours:
     """`fill` with each (mask, colour) laid over it in turn."""
+    fill = np.asarray(fill, np.uint8)
     for mask, colour in layers:
-        fill = np.where(np.asarray(mask)[..., None], colour, fill)
-    return np.asarray(fill, np.uint8)
+        fill = np.where(mask, _as_one_item(colour), _as_one_item(fill))[..., None].view(np.uint8)
+    return fill
+
+
+def _as_one_item(colours: ArrayLike) -> NDArray[np.void]:
+    """NumPy loops far faster over items of three bytes than over a last axis of three."""
+    return np.ascontiguousarray(colours, np.uint8).view("V3")[..., 0]
 
 
 def blend(start: ArrayLike, end: ArrayLike, share: ArrayLike) -> Colours:

@@ -9,23 +9,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_agg import RendererAgg
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from workbench.draw.hover import Region
 from workbench.draw.painter import Painter
 from workbench.draw.palette import ACCENT, Colour
 from workbench.draw.panes import WIDTH, Note, Pane, Zoom
 from workbench.draw.png import encode_png
+from workbench.draw.screen import CSS_DPI, ScreenPainter
 
 MARGIN, COLUMN_GAP, ROW_GAP = 10, 24, 12
 FORMATS = (".png", ".svg", ".pdf")
-_CSS_DPI = 96
+_PRINT_RATIO = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +47,13 @@ class Connect:
 class Frame:
     """A rendered picture. `size` is in CSS pixels."""
 
-    png: bytes
+    pixels: NDArray[np.uint8]
     size: tuple[int, int]
     regions: Sequence[Region]
+
+    @property
+    def png(self) -> bytes:
+        return encode_png(self.pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +86,7 @@ class Picture:
         width, height = np.ceil(np.max([*ends, np.array([WIDTH + 2 * MARGIN, 4])], axis=0) / 4) * 4
         return int(width), int(height)
 
-    def paint(self, renderer: RendererBase, scale: float) -> list[Region]:
-        painter = Painter(renderer, scale, self.size[1])
+    def paint(self, painter: Painter) -> list[Region]:
         regions = [region for pane, x, y in self._placed for region in pane.paint(painter, x, y)]
         for connection in self.connections:
             connection.paint(painter, regions)
@@ -92,12 +94,9 @@ class Picture:
 
     def render(self, ratio: float = 1) -> Frame:
         """Draw at `ratio` device pixels to the CSS pixel."""
-        width, height = (round(length * ratio) for length in self.size)
-        renderer: Any = RendererAgg(width, height, _CSS_DPI * ratio)  # type: ignore[no-untyped-call]
-        pixels = np.asarray(renderer.buffer_rgba())
-        pixels.fill(255)
-        regions = self.paint(renderer, ratio)
-        return Frame(encode_png(pixels), self.size, regions)
+        painter = ScreenPainter(self.size, ratio)
+        regions = self.paint(painter)
+        return Frame(painter.pixels, self.size, regions)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a PNG, SVG or PDF, as the name's ending says."""
@@ -106,9 +105,14 @@ class Picture:
         path = Path(path).expanduser()
         if path.suffix.lower() not in FORMATS:
             raise ValueError(f"cannot save {str(path)!r}: the name must end in {', '.join(FORMATS)}")
-        figure = Figure(figsize=(self.size[0] / _CSS_DPI, self.size[1] / _CSS_DPI))
+        if path.suffix.lower() == ".png":
+            path.write_bytes(self.render(_PRINT_RATIO).png)
+            return path
+        figure = Figure(figsize=(self.size[0] / CSS_DPI, self.size[1] / CSS_DPI))
         figure.add_artist(_PictureArtist(self))
-        figure.savefig(path, dpi=3 * _CSS_DPI, facecolor="white", bbox_inches=figure.bbox_inches.frozen())
+        figure.savefig(
+            path, dpi=_PRINT_RATIO * CSS_DPI, facecolor="white", bbox_inches=figure.bbox_inches.frozen()
+        )
         return path
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -121,4 +125,4 @@ class _PictureArtist(Artist):
         self._picture = picture
 
     def draw(self, renderer: RendererBase) -> None:
-        self._picture.paint(renderer, self.figure.dpi / _CSS_DPI)
+        self._picture.paint(Painter(renderer, self.figure.dpi / CSS_DPI, self._picture.size[1]))

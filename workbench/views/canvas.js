@@ -1,16 +1,17 @@
-// Shows a PNG, and answers hover from the id map that came with it (see draw/hover.py).
+// Shows an image, and answers hover from the id map that came with it (see draw/hover.py).
 
-const ARRAYS = { i1: Int8Array, i2: Int16Array, i4: Int32Array, f8: Float64Array };
+const ARRAYS = { i1: Int8Array, i2: Int16Array, i4: Int32Array, f4: Float32Array, f8: Float64Array };
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const HINT = "Point at a cell to follow it. Keyboard: arrows move, Enter picks, N goes to the next pane.";
 const DRAG_HINT = " Shift and an arrow drags.";
 
-function unpack({ regions, buffer }) {
+function unpack(regions, buffer) {
   // The copy aligns the bytes, which typed arrays need.
   const bytes = buffer.buffer.slice(buffer.byteOffset, buffer.byteOffset + buffer.byteLength);
-  const array = (spec) => ({ ...spec, data: new ARRAYS[spec.type](bytes, spec.start, spec.length) });
+  const numbers = (spec) => spec && new ARRAYS[spec.type](bytes, spec.start, spec.length);
+  const array = (spec) => ({ ...spec, data: numbers(spec), plus: numbers(spec.plus) });
   const arrays = (named) => new Map(Object.entries(named).map(([name, spec]) => [name, array(spec)]));
-  return regions.map((region) => ({
+  return JSON.parse(regions).map((region) => ({
     ...region,
     case: array(region.case),
     values: arrays(region.values),
@@ -20,6 +21,10 @@ function unpack({ regions, buffer }) {
 }
 
 const indexOf = (array, row, column) => row * array.strides[0] + column * array.strides[1];
+const valueOf = (array, row, column, k = 0) => {
+  const value = array.data[indexOf(array, row, column) + k];
+  return array.plus ? value + array.plus[column] : value;
+};
 
 function format(value, spec = "") {
   if (typeof value === "string") return value;
@@ -39,12 +44,12 @@ function format(value, spec = "") {
 }
 
 function describe({ region, row, column }) {
-  const template = region.templates[region.case.data[indexOf(region.case, row, column)]] ?? "";
+  const template = region.templates[valueOf(region.case, row, column)] ?? "";
   return template.replace(/\{\{|\}\}|\{(\w+)(?::([^}]*))?\}/g, (match, name, spec) => {
     if (!name) return match[0];
     const array = region.values.get(name);
     if (!array) return format(name === "row" ? row : column, spec);
-    const value = array.data[indexOf(array, row, column)];
+    const value = valueOf(array, row, column);
     return format(array.names ? array.names[value] : value, spec);
   });
 }
@@ -57,16 +62,16 @@ function litMask(region, cursor) {
     const ids = region.ids.get(channel);
     if (!ids) continue;
     mask ??= new Uint8Array(rows * columns);
-    const start = indexOf(lights, cursor.row, cursor.column);
-    const wanted = new Set(lights.data.subarray(start, start + lights.depth).filter((id) => id >= 0));
+    const lit = Array.from({ length: lights.depth }, (_, k) => valueOf(lights, cursor.row, cursor.column, k));
+    const wanted = new Set(lit.filter((id) => id >= 0));
     if (!wanted.size) continue;
     const [low, high] = [Math.min(...wanted), Math.max(...wanted)];
-    const { data, depth, strides } = ids;
+    const { data, depth, strides, plus } = ids;
     for (let row = 0; row < rows; row++) {
       let at = indexOf(ids, region.first[0] + row, region.first[1]);
       for (let column = 0; column < columns; column++, at += strides[1]) {
         for (let k = 0; k < depth; k++) {
-          const id = data[at + k];
+          const id = plus ? data[at] + plus[region.first[1] + column] : data[at + k];
           if (id >= low && id <= high && (low === high || wanted.has(id))) mask[row * columns + column] = 1;
         }
       }
@@ -104,6 +109,16 @@ function cellIn(region, row, column) {
   return inside(row, 0) && inside(column, 1) ? { region, row, column } : null;
 }
 
+// Where the keyboard starts: a pane's corner may be empty margin.
+function firstCell(region) {
+  const [[top, left], [rows, columns]] = [region.first, region.count];
+  for (let at = 0; at < rows * columns; at++) {
+    const cell = { region, row: top + Math.floor(at / columns), column: left + (at % columns) };
+    if (describe(cell)) return cell;
+  }
+  return { region, row: top, column: left };
+}
+
 function render({ model, el }) {
   el.classList.add("wb-canvas");
   el.innerHTML = `<div class="wb-readout" aria-live="polite"></div>
@@ -128,7 +143,7 @@ function render({ model, el }) {
     if (cursor && !press?.moved) {
       Object.assign(context, { fillStyle: "rgba(244, 245, 247, 0.52)", strokeStyle: "#d62d00", lineWidth: 4 });
       const masks = regions.map((region) => litMask(region, cursor));
-      if (masks.some((mask) => mask?.includes(1))) {
+      if (text && masks.some((mask) => mask?.includes(1))) {
         regions.forEach((region, index) => {
           if (!masks[index]) return;
           lit[region.name] = Math.max(lit[region.name] ?? 0, paintLit(context, region, masks[index]));
@@ -153,26 +168,28 @@ function render({ model, el }) {
   }
 
   async function showFrame() {
-    const frame = model.get("frame");
-    if (!frame.png) return;
-    const bitmap = await createImageBitmap(new Blob([frame.png], { type: "image/png" }));
-    if (frame.serial > (el.dataset.serial ?? 0)) {
-      const paneOfCursor = regions.indexOf(cursor?.region);
-      [regions, size] = [unpack(frame), frame.size];
-      for (const canvas of [picture, overlay]) {
-        if (canvas.width !== bitmap.width) canvas.width = bitmap.width;
-        if (canvas.height !== bitmap.height) canvas.height = bitmap.height;
-      }
-      picture.getContext("2d").drawImage(bitmap, 0, 0);
-      stage.style.width = `${size[0]}px`;
-      stage.setAttribute("aria-label", frame.caption);
-      el.classList.toggle("wb-silent", !regions.some((region) => region.templates.some(Boolean)));
-      const kept = regions[paneOfCursor];
-      cursor = pointer ? cellAt(pointer) : kept && cellIn(kept, cursor.row, cursor.column);
-      highlight();
-      Object.assign(el, { regions, size }).dataset.serial = frame.serial;
+    const [frame, arrays] = [model.get("frame"), model.get("arrays")];
+    if (!(frame.serial > (el.dataset.serial ?? 0))) return;
+    // Resizing a canvas clears it, and this view may have missed frames: both decide which strips are due.
+    const [width, height] = frame.pixels;
+    const shown = picture.width === width && picture.height === height ? Number(el.dataset.serial ?? 0) : 0;
+    const due = frame.strips.filter((strip) => strip.serial > shown);
+    const bitmaps = await Promise.all(due.map(({ png }) => createImageBitmap(new Blob([png], { type: "image/png" }))));
+    const paneOfCursor = regions.indexOf(cursor?.region);
+    [regions, size] = [unpack(frame.regions, arrays), frame.size];
+    for (const canvas of [picture, overlay]) {
+      if (canvas.width !== width) canvas.width = width;
+      if (canvas.height !== height) canvas.height = height;
     }
-    bitmap.close();
+    bitmaps.forEach((bitmap, index) => picture.getContext("2d").drawImage(bitmap, 0, due[index].top));
+    stage.style.width = `${size[0]}px`;
+    stage.setAttribute("aria-label", frame.caption);
+    el.classList.toggle("wb-silent", !regions.some((region) => region.templates.some(Boolean)));
+    const kept = regions[paneOfCursor];
+    cursor = pointer ? cellAt(pointer) : kept && cellIn(kept, cursor.row, cursor.column);
+    highlight();
+    Object.assign(el, { regions, size }).dataset.serial = frame.serial;
+    for (const bitmap of bitmaps) bitmap.close();
   }
 
   function report(kind, region, row, column, id = Math.random()) {
@@ -223,7 +240,7 @@ function render({ model, el }) {
     pointer = null;
     if (!cursor || nextPane) {
       const region = regions[(regions.indexOf(cursor?.region) + 1) % regions.length];
-      cursor = cellIn(region, ...region.first);
+      cursor = firstCell(region);
     } else if (picks) report("click", cursor.region, cursor.row, cursor.column);
     else if (event.shiftKey && cursor.region.draggable) report("drag", cursor.region, ...step);
     else cursor = cellIn(cursor.region, cursor.row + step[0], cursor.column + step[1]) ?? cursor;
@@ -237,12 +254,16 @@ function render({ model, el }) {
     }
   }
 
-  model.on("change:frame", showFrame);
+  // One at a time, and each time the newest: strips are drawn over what the frame before left.
+  let showing = Promise.resolve();
+  const queueFrame = () => (showing = showing.then(showFrame).catch(console.error));
+
+  model.on("change:frame", queueFrame);
   addEventListener("resize", followScreen);
   followScreen();
-  showFrame();
+  queueFrame();
   return () => {
-    model.off("change:frame", showFrame);
+    model.off("change:frame", queueFrame);
     removeEventListener("resize", followScreen);
   };
 }

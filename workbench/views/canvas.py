@@ -1,18 +1,23 @@
 """The widget that shows a picture. Hover runs in the browser, so it works while the kernel is busy."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import anywidget
+import numpy as np
 import traitlets
+from numpy.typing import NDArray
 
 from workbench.draw.hover import id_map
 from workbench.draw.panes import Zoom
 from workbench.draw.picture import Picture
+from workbench.draw.png import encode_png
 
 MAX_PIXEL_RATIO = 3
+STRIP_ROWS = 64
 
 
 class Canvas(anywidget.AnyWidget):
@@ -25,8 +30,10 @@ class Canvas(anywidget.AnyWidget):
     _css = Path(__file__).with_name("style.css").read_text("utf-8")
     _screen_ratio = 1.0
 
-    # The image and its id map travel together, so that hover never describes another picture.
+    # The image and its id map travel in one message, so that hover never describes another picture.
+    # The map's arrays are a trait of their own, so that they stay out of it when they have not changed.
     frame = traitlets.Dict().tag(sync=True)
+    arrays = traitlets.Bytes().tag(sync=True)
     ratio = traitlets.Float(1.0).tag(sync=True)
     # A trait, not a message: while the kernel is busy, the browser merges changes and sends only the last.
     gesture = traitlets.Dict().tag(sync=True)
@@ -39,6 +46,7 @@ class Canvas(anywidget.AnyWidget):
         super().__init__(ratio=Canvas._screen_ratio)
         self.picture: Picture | None = None
         self._on_click, self._on_drag = on_click, on_drag
+        self._pixels = np.zeros((0, 0, 4), np.uint8)
         self._focus: dict[str, tuple[int, int]] = {}
         self.observe(self._follow_screen, "ratio")
         self.observe(self._follow_gesture, "gesture")
@@ -46,14 +54,29 @@ class Canvas(anywidget.AnyWidget):
     def show(self, picture: Picture, enlarged: bool = False) -> None:
         picture = replace(picture, zoom=Zoom(enlarged, dict(self._focus)))
         frame = picture.render(min(max(self.ratio, 1), MAX_PIXEL_RATIO))
-        self.frame = {
-            "serial": self.frame.get("serial", 0) + 1,
-            "png": frame.png,
-            "size": frame.size,
-            "caption": picture.caption,
-            **id_map(frame.regions),
-        }
-        self.picture = picture
+        ids, serial = id_map(frame.regions), self.frame.get("serial", 0) + 1
+        with self.hold_sync():
+            self.arrays = ids["buffer"]
+            self.frame = {
+                "serial": serial,
+                "strips": self._strips(frame.pixels, serial),
+                "pixels": frame.pixels.shape[1::-1],
+                "size": frame.size,
+                "caption": picture.caption,
+                "regions": json.dumps(ids["regions"]),  # As text, the widget machinery need not walk it.
+            }
+        self.picture, self._pixels = picture, frame.pixels
+
+    def _strips(self, pixels: NDArray[np.uint8], serial: int) -> list[dict[str, Any]]:
+        """The image as PNG strips. An unchanged one keeps its serial, so neither side works on it again."""
+        strips = []
+        for index, top in enumerate(range(0, len(pixels), STRIP_ROWS)):
+            now, before = (each[top : top + STRIP_ROWS] for each in (pixels, self._pixels))
+            if np.array_equal(now.view(np.uint32), before.view(np.uint32)):
+                strips.append(self.frame["strips"][index])
+            else:
+                strips.append({"top": top, "serial": serial, "png": encode_png(now)})
+        return strips
 
     def _redraw(self) -> None:
         if self.picture:

@@ -102,8 +102,8 @@ class Slider(Control[int]):
 
     def parse(self, value: Any, view: Any) -> int:
         number = parse_integer(value, self.name)
-        if number != self.carry(number, view):
-            low, high = self._bounds(view)
+        low, high = self._bounds(view)
+        if not low <= number <= high:
             raise ValueError(f"{self.name} must be from {low:,} to {high:,}, not {number:,}")
         return number
 

@@ -6,13 +6,11 @@ inspector.pane = "arrays"
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from html import escape
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets
 import numpy as np
@@ -26,14 +24,14 @@ from workbench.emulator.run import Access, Run
 from workbench.runtime import CARDS
 from workbench.runtime.profiles import Profile, is_whole
 from workbench.views.canvas import Canvas
-from workbench.views.controls import Choice, Control, Slider
+from workbench.views.controlled import Changes, Controlled
+from workbench.views.controls import Choice, Slider
 from workbench.views.listing import Listing, costliest_line, table_html, totals_html, waste
 from workbench.views.machine import machine_html
 from workbench.views.parsing import parse_integers
-from workbench.views.widgets import close_parts, error_html
+from workbench.views.widgets import error_html
 
 _PANES = {"warp": "One warp", "arrays": "Who touched what", "machine": "Registers, PTX and SASS"}
-_RESETS = {"launch": ("line", "block", "warp", "step"), "line": ("step",)}
 
 
 class _Panes(Choice):
@@ -59,11 +57,17 @@ class _Block(Slider):
         return int(place[0] + grid[0] * (place[1] + grid[1] * place[2]))
 
 
-class Inspector(ipywidgets.VBox):  # type: ignore[misc]
+class Inspector(Controlled):
     """Every control is a keyword of the constructor, and an attribute that can be set.
 
     Until they are chosen, the line and step are the most wasteful, and the block and warp the first there.
     """
+
+    resets: ClassVar[Mapping[str, Sequence[str]]] = {
+        "launch": ("line", "block", "warp", "step"),
+        "line": ("step",),
+    }
+    leading_arguments = ("run",)
 
     pane = _Panes("warp", "", list(_PANES))
     launch = Choice("", "launch", lambda view: list(view._parts), shown=lambda view: len(view._parts) > 1)
@@ -104,13 +108,7 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
     card = Choice("H100", "card", list(CARDS), shown=lambda view: view.pane == "machine")
 
     def __init__(self, run: Run, **settings: Any) -> None:
-        super().__init__(_dom_classes=["wb-view", "wb-inspector"])
-        self._controls: dict[str, Control[Any]] = {
-            name: control for name, control in vars(Inspector).items() if isinstance(control, Control)
-        }
-        self.inputs = {name: control.widget() for name, control in self._controls.items()}
-        self.settings: dict[str, Any] = {}
-        self.error: str | None = None
+        super().__init__(["wb-inspector"])
         self.listing, self.canvas = Listing(), Canvas(self._click)
         self.header, self.message, self.machine = (ipywidgets.HTML() for _ in range(3))
         panes, launches, *others = self.inputs.values()
@@ -118,16 +116,14 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
         self.children = [
             ipywidgets.Box([launches], _dom_classes=["wb-controls"]),
             *(self.header, self.listing, panes, controls, self.message, self.canvas, self.machine),
+            self._code,
         ]
-        self._showing = False
         try:
             self.inspect(run, **settings)
         except Exception:
             self.close()
             raise
-        for name, widget in self.inputs.items():
-            widget.observe(partial(self._edited, name), "value")
-        self.listing.observe(partial(self._edited, "line"), "line")
+        self.listing.observe(partial(self._heard, "line"), "line")
 
     def inspect(self, run: Run, **settings: Any) -> None:
         """Show another run. The pane, the colouring and the card stay as they are."""
@@ -139,29 +135,8 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
         self._listed: Run | None = None
         self._retraced: dict[str, Run] = {}
         self._steps: dict[tuple[str, int, int], list[Step]] = {}
-        self._chosen = {"pane", "by", "card"} & self.settings.keys()
+        self._chosen &= {"pane", "by", "card"}
         self.update(**settings)
-
-    def update(self, **changes: Any) -> None:
-        """Change several settings at once. If they are refused, all stay as they were."""
-        if unknown := changes.keys() - self._controls.keys():
-            raise TypeError(f"Inspector has no setting {min(unknown)!r}; it has {', '.join(self._controls)}")
-        chosen = self._chosen.difference(*(_RESETS.get(name, ()) for name in changes))
-        previous, self.settings = self.settings, {}
-        try:
-            for name, control in self._controls.items():
-                if name in changes:
-                    self.settings[name] = control.parse(changes[name], self)
-                else:
-                    self.settings[name] = (
-                        control.carry(previous[name], self) if name in chosen else control.initial(self)
-                    )
-            self._draw()
-        except BaseException:
-            self.settings = previous
-            raise
-        self._chosen = chosen | changes.keys()
-        self._show_settings()
 
     @property
     def shown(self) -> Run:
@@ -177,23 +152,6 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
     def picture(self) -> Picture:
         """The pane of machine code has none of its own, and gives the warp's."""
         return (self.pane != "machine" and self.canvas.picture) or self._warp_picture()
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the picture as PNG, SVG or PDF, as the name's ending says."""
-        return self.picture.save(path)
-
-    def close(self) -> None:
-        if self.comm is not None:
-            super().close()
-            close_parts(self)
-
-    def __repr__(self) -> str:
-        return f"wb.views.Inspector(run, {', '.join(f'{k}={v!r}' for k, v in self.settings.items())})"
-
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        png, metadata = self.picture._repr_png_()
-        bundle = super()._repr_mimebundle_(**options) | {"text/plain": repr(self), "image/png": png}
-        return bundle, {"image/png": metadata}
 
     def _traced(self) -> Run:
         """A run that holds the chosen block's accesses. If the first does not, the launch is run again."""
@@ -268,31 +226,24 @@ class Inspector(ipywidgets.VBox):  # type: ignore[misc]
         self.machine.layout.display = None if self.pane == "machine" else "none"
         self.canvas.layout.display = "none" if self.pane == "machine" else None
 
-    def _show_settings(self) -> None:
+    def _fill_inputs(self) -> None:
+        super()._fill_inputs()
         run = self.shown
-        self._showing = True
-        try:
-            for name, control in self._controls.items():
-                control.show(self.inputs[name], self.settings[name], self)
-            with self.listing.hold_sync():
-                if self._listed is not run:
-                    self.header.value, self.listing.table, self._listed = _header(run), table_html(run), run
-                self.listing.line = self.line
-        finally:
-            self._showing = False
+        with self.listing.hold_sync():
+            if self._listed is not run:
+                self.header.value, self.listing.table, self._listed = _header(run), table_html(run), run
+            self.listing.line = self.line
         for name in ("block", "warp", "step"):
             self.inputs[name].disabled = self.inputs[name].min == self.inputs[name].max
         # Another block may mean another run of the launch, which is too slow to follow a drag.
         self.inputs["block"].continuous_update = is_whole(run)
         warning = self._trace_warning()
-        self.error = None
         self.message.value = warning and f'<div class="wb-verdict wb-outdated">{warning}</div>'
 
-    def _edited(self, name: str, change: Any) -> None:
-        if not self._showing:
-            self._attempt({name: change.new})
+    def _edited(self, name: str, value: Any) -> None:
+        self._attempt({name: value})
 
-    def _attempt(self, changes: Mapping[str, Any]) -> None:
+    def _attempt(self, changes: Changes) -> None:
         try:
             self.update(**changes)
         except ValueError as error:

@@ -1,5 +1,6 @@
 """LineOwnership: which lane of a warp holds each value of a box, and how the other lanes get at it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,23 @@ from workbench.draw.lines import WARP_READS, LinesDrawing
 from workbench.geometry.integers import ceil_div
 from workbench.geometry.lines import Field, Lines, ReadMode
 from workbench.ops import Arguments
-from workbench.views.controls import Choice, Coordinate, Integers
+from workbench.views.controls import Choice, Coordinate, Integers, Slider
 from workbench.views.variant_view import VariantView
 from workbench.views.view import Changes
 
 GROUP = 16
+
+
+class _Walk(Slider):
+    """The chosen cell's number, counted along the lines. It and the coordinate follow each other."""
+
+    def parse(self, value: Any, view: Any) -> int:
+        number = super().parse(value, view)
+        view.settings["coord"] = tuple(map(int, np.unravel_index(number, view.model.reach)))
+        return number
+
+    def carry(self, value: int, view: Any) -> int:
+        return int(np.ravel_multi_index(view.coord, view.model.reach))
 
 
 class LineOwnership(VariantView):
@@ -39,6 +52,15 @@ class LineOwnership(VariantView):
     coord = Coordinate(
         (1, 0, 2, 9), "coordinate", lambda view: view.model.reach, cosmetic=True, tip="Or click a cell"
     )
+    step = _Walk(
+        0,
+        "walk the box",
+        0,
+        lambda view: math.prod(view.model.reach) - 1,
+        width=150,
+        cosmetic=True,
+        tip="Cell by cell: through a word’s bits, then the words, then the lanes",
+    )
     warp = Choice(WARP_READS[0], "the warp reads", WARP_READS, cosmetic=True)
 
     @property
@@ -50,6 +72,8 @@ class LineOwnership(VariantView):
             line = len(LineOwnership.box.read(changes["box"])) - 1
             changes.setdefault("broadcast", [axis for axis in self.model.broadcast if axis < line])
         super().update(**changes)
+        if "step" in changes:
+            self._chosen.add("coord")
 
     def draw(self) -> Picture:
         return self._drawing().picture()

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import nbformat
 from playwright.sync_api import Locator, Page, expect
 
 PATIENCE_MS = 60_000
@@ -27,11 +26,12 @@ class Server:
 
 
 @contextmanager
-def serve(home: Path) -> Iterator[Server]:
+def serve(home: Path, **variables: str) -> Iterator[Server]:
     """A server on a loopback port that the system picks, with all its files under `home`."""
     token, folder = secrets.token_hex(), home / "notebooks"
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    environment = os.environ | {name: str(home / name) for name in places} | {"JUPYTER_TOKEN": token}
+    environment = os.environ | {name: str(home / name) for name in places} | variables
+    environment["JUPYTER_TOKEN"] = token
     settings = home / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True)
     quiet = {"fetchNews": "false", "checkForUpdates": False}
@@ -43,14 +43,7 @@ def serve(home: Path) -> Iterator[Server]:
         "--expose-app-in-browser",
         "--LabApp.extension_manager=readonly",  # The default one calls PyPI.
     ]
-    command = [
-        sys.executable,
-        "-c",
-        "from workbench.cli import app; app()",
-        "lab",
-        f"--folder={folder}",
-        *flags,
-    ]
+    command = [sys.executable, "-m", "workbench", "lab", f"--folder={folder}", *flags]
     log = home / "server.log"
     with (
         log.open("w") as output,
@@ -59,7 +52,8 @@ def serve(home: Path) -> Iterator[Server]:
         try:
             deadline = time.monotonic() + PATIENCE_MS / 1000
             while "is running at" not in log.read_text():
-                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise OSError(f"JupyterLab did not start:\n{log.read_text()}")
                 time.sleep(0.1)
             (record,) = (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
             yield Server(json.loads(record.read_text())["url"], token, folder)
@@ -82,12 +76,12 @@ class Shown:
         return self.root.locator(f".wb-control-{name}").first
 
     def pixels(self) -> str:
-        return self.canvas.locator(".wb-picture").evaluate("canvas => canvas.toDataURL()")
+        return str(self.canvas.locator(".wb-picture").evaluate("canvas => canvas.toDataURL()"))
 
     @contextmanager
     def redrawing(self) -> Iterator[None]:
         """Waits, at its end, for a new picture."""
-        serial = self.canvas.get_attribute("data-serial")
+        serial = self.canvas.get_attribute("data-serial") or ""
         yield
         expect(self.canvas).not_to_have_attribute("data-serial", serial, timeout=PATIENCE_MS)
 
@@ -103,7 +97,7 @@ class Shown:
             field.press("Enter")
 
     def panes(self) -> list[str]:
-        return self.canvas.evaluate("canvas => canvas.regions.map((region) => region.name)")
+        return list(self.canvas.evaluate("canvas => canvas.regions.map((region) => region.name)"))
 
     def point(self, pane: str, row: int, column: int) -> tuple[float, float]:
         """Where on the screen the centre of a cell is, once it is scrolled into sight."""
@@ -128,10 +122,10 @@ class Shown:
     def hover(self, pane: str, row: int, column: int) -> tuple[str, dict[str, int]]:
         """What the readout says of a cell, and how many cells of each pane it lights."""
         self.page.mouse.move(*self.point(pane, row, column))
-        return self.readout(), json.loads(self.canvas.get_attribute("data-lit"))
+        return self.readout(), json.loads(self.canvas.get_attribute("data-lit") or "{}")
 
     def readout(self) -> str:
-        return self.canvas.locator(".wb-readout").text_content()
+        return self.canvas.locator(".wb-readout").text_content() or ""
 
     def launch(self) -> str:
         """Press Launch, and return the verdict."""
@@ -147,16 +141,22 @@ class Lab:
     """One page with one notebook and one kernel, kept for many tests because they are slow to start."""
 
     def __init__(self, page: Page, server: Server) -> None:
-        self.page = page
+        self.page, self.folder = page, server.folder
         page.set_default_timeout(PATIENCE_MS)
         name = f"scratch-{next(_NOTEBOOK_NUMBERS)}.ipynb"
         kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-        notebook = nbformat.v4.new_notebook(
-            cells=[nbformat.v4.new_code_cell()], metadata={"kernelspec": kernel}
-        )
-        nbformat.write(notebook, server.folder / name)
+        cell = {"cell_type": "markdown", "source": "", "metadata": {}}
+        notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": [cell]}
+        (server.folder / name).write_text(json.dumps(notebook))
         page.goto(f"{server.url}lab/tree/{name}?reset&token={server.token}")
-        page.wait_for_function(
+        self._wait_for_kernel()
+
+    def restart_kernel(self) -> None:
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self._wait_for_kernel()
+
+    def _wait_for_kernel(self) -> None:
+        self.page.wait_for_function(
             """() => {
                 const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
                 return kernel?.connectionStatus === "connected" && kernel.status === "idle";

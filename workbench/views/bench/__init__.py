@@ -1,0 +1,1 @@
+"""`workbench bench views`: the views in real JupyterLab, beside ipympl and `interact`."""
