@@ -259,7 +259,7 @@ class Kernel:
                 self._registers[arch] = self.resources(arch).registers
             if threads > (most := most_threads(self._registers[arch])):
                 raise ValueError(
-                    f"{self.name} uses {self._registers[arch]} registers a thread, so a block can have {most} "
+                    f"{self.name} uses {self._registers[arch]} registers a thread, so a block holds {most} "
                     f"threads, not {threads}; use a smaller block, or add __launch_bounds__({threads})"
                 )
 
