@@ -61,7 +61,7 @@ class Memory:
 def race(lab: Lab, case: Case) -> Race:
     """The three ways are on one page and take turns, so that a change in the machine's load hits all."""
     shown = lab.show(case.code)
-    lab.run("from workbench.views.bench import peers")
+    lab.run("from workbench.views.bench import peers\n%matplotlib inline")
     kept = lab.run(f"peers.under_ipympl({case.code}, {case.slider!r})")
     fresh = lab.run(f"peers.under_interact({case.code}, {case.slider!r}, {PATIENCE_S})")
     kept.locator("canvas").first.wait_for()

@@ -33,7 +33,11 @@ from workbench.views.view import View
 
 _DPI = 96
 _POINTS = 72 / _DPI  # in a CSS pixel
-_FONTS = {"plain": {}, "bold": {"weight": "bold"}, "mono": {"family": "monospace"}}
+_FONTS: dict[Face, dict[str, Any]] = {
+    "plain": {},
+    "bold": {"weight": "bold"},
+    "mono": {"family": "monospace"},
+}
 _ALIGNMENTS = {0: "left", 0.5: "center", 1: "right"}
 
 
@@ -147,7 +151,7 @@ class KeptArtists(Painter):
         artist.set_clip_box(self._clip_to)
         before, self._properties[artist] = self._properties[artist], properties
         for name, value in properties.items():
-            was = before.get(name)
+            was: Any = before.get(name)
             if not (np.array_equal(value, was) if isinstance(value, np.ndarray) else value == was):
                 getattr(artist, f"set_{name}")(value)
 
@@ -198,8 +202,7 @@ def under_ipympl(view: View, setting: str) -> Any:
 
 
 def under_interact(view: View, setting: str, patience: float) -> Any:
-    """A new figure for each value. It draws nothing until the slider moves, and prints if it gives up."""
-    pyplot.switch_backend("inline")
+    """A new figure for each value, under `%matplotlib inline`. It draws nothing until the slider moves."""
     slider, picture_at = _follower(view, setting)
     first = slider.value
 

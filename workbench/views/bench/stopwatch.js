@@ -2,7 +2,7 @@
 
 // Milliseconds from an event on `target` to the animation frame after its cell's picture changes.
 // Our canvas then has a new serial, ipympl's has been drawn on, and interact's new image is decoded.
-// A peer that gives up prints instead, and the result is null.
+// A peer that gives up says so, and the result is null.
 window.toPixels = async (target, type, options, ours = ".wb-view > .wb-canvas") => {
   const output = target.closest(".jp-OutputArea");
   const context = CanvasRenderingContext2D.prototype;
@@ -17,7 +17,8 @@ window.toPixels = async (target, type, options, ours = ".wb-view > .wb-canvas") 
     observer = new MutationObserver((records) => {
       if (records.some((record) => record.attributeName && record.target.matches(ours))) resolve(true);
       const added = [...output.querySelectorAll(".widget-output :is(img, pre)")].find((node) => !seen.has(node));
-      if (added) resolve(added.decode?.().then(() => true));
+      if (added?.decode) resolve(added.decode().then(() => true));
+      else if (added?.textContent.trim() === "gave up") resolve(false);
     });
     observer.observe(output, { subtree: true, childList: true, attributeFilter: ["data-serial"] });
     setTimeout(() => reject(new Error(`no picture came: ${output.innerText}`)), 120_000);
