@@ -7,6 +7,7 @@ nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+VISIBLE_COLUMNS = 104  # of a cell, in a window 1,280 px wide with the file browser open
 # The glossary is only text.
 each_notebook = pytest.mark.parametrize(
     "path", [path for path in NOTEBOOKS if "glossary" not in path.name], ids=lambda path: path.stem
@@ -22,6 +23,9 @@ def test_ships_cleared_with_an_aim_a_prediction_and_working_links(path):
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert "Aim" in prose
     assert "Predict" in prose
+    assert re.search(r"Next: .*\.ipynb\)|the last lesson", notebook.cells[-1].source)
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    assert not [line for line in code.splitlines() if len(line) > VISIBLE_COLUMNS]
     assert set(re.findall(r"\]\(([^)]+\.ipynb)\)", prose)) <= {each.name for each in NOTEBOOKS}
 
 

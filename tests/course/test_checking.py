@@ -3,6 +3,7 @@ import pytest
 
 from tests.course.answers import EXERCISES, SOLUTIONS, STARTERS, answered
 from workbench.course import Expect, Trial, Verdict, exercise
+from workbench.course.habits import python_habits
 from workbench.course.pictures import mistake_picture
 
 
@@ -62,6 +63,46 @@ def test_what_goes_wrong_is_a_verdict_and_not_an_exception(source, verdict, word
     result = EXERCISES["add_ten"].check(source)
     assert result.verdict is verdict
     assert words in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("table[row, column] = 1;", "row * columns + column"),
+        ("y[i] = x[i]**2;", "v * v"),
+        ("y[i] = x[i] ** 0.5f;", "v * v"),
+        ("y[i] = 1; # one", "starts with `//`"),
+        ("# the guard", "starts with `//`"),
+        ("int word = i // 8;", "divide"),
+        ("y[i] = x[i // 2];", "divide"),
+        ("} elif (i < n) {", "else if"),
+        ("for k in range(n):", "k++"),
+    ],
+)
+def test_a_python_habit_is_named_with_its_line(line, words):
+    (habit,) = python_habits(f"/* a[i, j]\n*/\n{line}")
+    assert habit.startswith("Line 3: ")
+    assert words in habit
+
+
+def test_sound_cuda_has_no_python_habits():
+    sound = """
+        #pragma unroll
+        # include <cuda_fp16.h>
+        y[min(i, n)] = x[i];  // x[i, j] ** 2 # for k in range
+        if (i < n)  // 32 lanes;
+        else  // 4 at a time
+        printf("x[%d, %d] # **", i, j);
+        float** rows; float **more; auto f = [x, y](int k) { return k; };
+    """
+    assert not python_habits("\n".join([sound, *SOLUTIONS.values(), *STARTERS.values()]))
+
+
+def test_a_comma_in_an_index_is_explained_beside_the_race_that_it_causes():
+    source = SOLUTIONS["outer_sum"].replace("[row * columns + column]", "[row, column]")
+    result = EXERCISES["outer_sum"].check(source)
+    assert result.verdict is Verdict.HAZARD
+    assert "<code>a[row * columns + column]</code>" in result._repr_html_()
 
 
 def test_a_race_fails_though_the_output_would_be_right():

@@ -21,6 +21,7 @@ class Chapter:
     number: int
     module: str
     title: str
+    next_lesson: str = ""  # where there is none, the next chapter follows
 
     @property
     def filename(self) -> str:
@@ -40,15 +41,10 @@ class Chapter:
         for index, piece in enumerate(_FENCE.split(f"## {rest}")):
             if piece.strip():
                 cells.append(Cell("code" if index % 2 else "markdown", piece.strip()))
-        cells.append(Cell("code", "course.progress()"))
-        following = CHAPTERS[CHAPTERS.index(self) + 1 :]
-        links = [f"Next: [{each.title.lower()}]({each.filename})." for each in following[:1]]
-        return [
-            *cells,
-            Cell(
-                "markdown", " ".join([*links, "The whole course is listed at the [start](00-start.ipynb)."])
-            ),
-        ]
+        following = self.next_lesson or CHAPTERS[CHAPTERS.index(self) + 1].filename
+        title = Path(following).stem.partition("-")[2].replace("-", " ")
+        links = f"Next: [{title}]({following}). The whole course is listed at the [start](00-start.ipynb)."
+        return [*cells, Cell("code", "course.progress()"), Cell("markdown", links)]
 
 
 # Chapter 2n goes with lesson 0n.
@@ -57,12 +53,12 @@ CHAPTERS = (
     Chapter(12, "coalescing", "Coalescing"),
     Chapter(13, "shared_memory", "Shared memory"),
     Chapter(14, "warps", "Warps and reductions"),
-    Chapter(15, "atomics", "Atomics"),
-    Chapter(21, "grouped", "Tile grid"),
-    Chapter(22, "tiling", "Fragment order"),
-    Chapter(23, "window", "Window clipping"),
-    Chapter(24, "lines", "Line ownership"),
-    Chapter(25, "quant", "Quant blocks"),
+    Chapter(15, "atomics", "Atomics", "01-tile-grid.ipynb"),
+    Chapter(21, "grouped", "Tile grid", "02-fragment-order.ipynb"),
+    Chapter(22, "tiling", "Fragment order", "03-window-clipping.ipynb"),
+    Chapter(23, "window", "Window clipping", "04-line-ownership.ipynb"),
+    Chapter(24, "lines", "Line ownership", "05-quant-blocks.ipynb"),
+    Chapter(25, "quant", "Quant blocks", "06-your-own-kernel.ipynb"),
 )
 
 

@@ -1,17 +1,16 @@
 """A check's result as HTML. It needs no widget, so a saved or exported notebook keeps it."""
 
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from html import escape
 
 from workbench.course.checking import Result, Verdict
 from workbench.course.costs import Spending
+from workbench.course.habits import python_habits
 from workbench.course.pictures import mistake_picture, request_picture
-from workbench.draw import Picture
 from workbench.draw.wording import counted
 from workbench.emulator.errors import HazardError
-from workbench.views.reports import failure_html
+from workbench.views.reports import failure_html, picture_html
 
 _GREEN, _AMBER, _RED = "46, 160, 67", "222, 140, 0", "211, 47, 47"
 _MONOSPACE = "margin: 4px 0; white-space: pre-wrap; font: 12px/17px var(--jp-code-font-family, monospace)"
@@ -36,24 +35,25 @@ _EXPLANATIONS = {
 
 def report_html(result: Result) -> str:
     parts = [_banner(result)]
+    if not result.ok:
+        parts += [_advice(habit) for habit in python_habits(result.source)]
     if result.verdict is Verdict.ENDLESS and isinstance(result.error, HazardError):
         # The emulator's own message offers a larger limit, which a check does not take.
         parts.append(_listing(result.source, dict.fromkeys(result.error.lines, "stuck on")))
     elif result.error:
         parts.append(failure_html(result.error))
     if result.mistake:
-        parts.append(_image(mistake_picture(result.mistake), result.mistake.summary))
+        parts.append(picture_html(mistake_picture(result.mistake), result.mistake.summary))
     if over := [each for each in result.spent if each.is_over]:
         parts.append(_overspending(result, over[0]))
     if lines := result.printed.splitlines():
         more = [f"… and {len(lines) - _MOST_PRINTED_LINES:,} more lines"] * (len(lines) > _MOST_PRINTED_LINES)
         parts.append(_fold("What printf wrote", _code("\n".join(lines[:_MOST_PRINTED_LINES] + more)), True))
     if result.warnings:
-        parts.append(_fold("The compiler's warnings", _code(result.warnings)))
+        parts.append(_fold("The compiler's warnings", _code(result.warnings), True))
     if not result.ok:
         for number, hint in enumerate(result.task.hints, 1):
-            marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(hint))
-            parts.append(_fold(f"Hint {number}", f'<div style="margin: 2px 0 6px 16px">{marked}</div>'))
+            parts.append(_fold(f"Hint {number}", _advice(hint)))
     return f'<div class="wb-check" style="max-width: 840px; line-height: 1.5">{"".join(parts)}</div>'
 
 
@@ -94,7 +94,7 @@ def _overspending(result: Result, spent: Spending) -> str:
         f"Line {spent.worst_line} makes {counted(requests, 'request')}, and here is one of them. "
         "Make each cheaper, or make fewer."
     )
-    return listing + _paragraph(advice) + _image(picture, picture.caption)
+    return listing + _paragraph(advice) + picture_html(picture)
 
 
 def _listing(source: str, figures: Mapping[int, str]) -> str:
@@ -111,16 +111,13 @@ def _box(colour: str, headline: str, lines: list[str]) -> str:
     return f'<div role="status" style="{style}"><b>{headline}</b> {text}</div>'
 
 
-def _image(picture: Picture, description: str) -> str:
-    png, size = picture._repr_png_()
-    return (
-        f'<img alt="{escape(description)}" width="{size["width"]}" style="max-width: 100%; height: auto; '
-        f'margin: 4px 0" src="data:image/png;base64,{b64encode(png).decode()}">'
-    )
-
-
 def _fold(title: str, html: str, is_open: bool = False) -> str:
     return f'<details{" open" * is_open}><summary style="cursor: pointer">{title}</summary>{html}</details>'
+
+
+def _advice(text: str) -> str:
+    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+    return f'<div style="margin: 4px 0 6px 14px">{marked}</div>'
 
 
 def _paragraph(text: str) -> str:

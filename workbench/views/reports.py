@@ -3,6 +3,7 @@
 from base64 import b64encode
 from html import escape
 
+from workbench.draw import Picture
 from workbench.draw.hazard import hazard_picture
 from workbench.emulator.errors import HazardError
 
@@ -16,13 +17,16 @@ _STYLE = (
 def failure_html(error: Exception) -> str:
     """The message in a fixed-width font, since it quotes code, and for a hazard its picture too."""
     report = f'<pre class="wb-report" role="alert" style="{_STYLE}">{escape(str(error))}</pre>'
-    return report + _picture_html(error) if isinstance(error, HazardError) and error.witnesses else report
+    if isinstance(error, HazardError) and error.witnesses:
+        return report + picture_html(hazard_picture(error))
+    return report
 
 
-def _picture_html(error: HazardError) -> str:
-    picture = hazard_picture(error)
+def picture_html(picture: Picture, description: str = "") -> str:
+    """Screen readers get the description, or else the caption."""
     png, size = picture._repr_png_()
     return (
-        f'<img class="wb-hazard" alt="{escape(picture.caption)}" width="{size["width"]}" '
-        f'style="max-width: 100%; height: auto" src="data:image/png;base64,{b64encode(png).decode()}">'
+        f'<img alt="{escape(description or picture.caption)}" width="{size["width"]}" '
+        'style="max-width: 100%; height: auto; margin: 4px 0" '
+        f'src="data:image/png;base64,{b64encode(png).decode()}">'
     )
