@@ -50,9 +50,15 @@ class Seen:
 
     @cached_property
     def sources(self) -> NDArray[Any]:
-        """The flat index of the source cell that each position reads, or −1."""
+        """The flat index of the source cell that each position reads. It is negative if there is none."""
+        return self.sources_where(self.kinds <= Cell.CLAMPED)
+
+    def sources_where(self, mask: NDArray[np.bool_]) -> NDArray[Any]:
+        """As `sources`, for a mask of whole rows and columns. A column plus a row is cheap to send."""
         row, column = self._anchored.to_source_pos(self._positions)
-        return np.where(self.kinds <= Cell.CLAMPED, row * self.source.shape[1] + column, -1)
+        nothing = -2 * self.source.size
+        down = np.where(mask.any(axis=1, keepdims=True), row * self.source.shape[1], nothing)
+        return np.asarray(down + np.where(mask.any(axis=0), column, nothing))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,9 +95,10 @@ class Seen:
         }
         from_y, from_x = self._anchored.to_source_pos(self._positions)
         found = {"y": self.rows[:, None], "x": self.columns, "from_y": from_y, "from_x": from_x}
+        value = self._values.astype(int) if self.is_photograph else self.sources + 1
         return Hover(
             [*(f"{lead}\n{outcomes[kind]}" for kind in Cell), ""],
-            {**found, "flat": self.sources, "value": self._values.astype(int), **values},
+            {**found, "flat": self.sources, "value": value, **values},
             case=np.where(present, self.kinds, len(Cell)),
             **links,
         )
@@ -110,7 +117,7 @@ class Seen:
 
     @cached_property
     def _values(self) -> NDArray[Any]:
-        return np.asarray(np.append(self.source, 0)[self.sources])
+        return np.asarray(np.append(self.source, 0)[np.maximum(self.sources, -1)])
 
 
 CELL_COLOURS = {

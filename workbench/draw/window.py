@@ -99,7 +99,7 @@ def _source_pane(plane: Seen, parent: Window | None) -> Pane:
         marks.append(Box.at(parent.origin - corner, parent.extent, colour=palette.MUTED, dashed=True))
     if not plane.is_photograph:
         marks.append(_clamp_arrows(plane, covered, corner))
-    present, source_cells = covered | inside, np.where(inside, plane.sources, -1)
+    present, source_cells = covered | inside, plane.sources_where(inside)
     position = _flat(plane, plane)
     return plane.grid(
         "source",
@@ -118,11 +118,7 @@ def _source_pane(plane: Seen, parent: Window | None) -> Pane:
             {},
             present,
             ids={"position": position, "cell": source_cells},
-            lights={
-                "position": position,
-                "cell": np.where(present, plane.sources, -1),
-                "reads": source_cells,
-            },
+            lights={"position": position, "cell": plane.sources, "reads": source_cells},
         ),
     )
 
