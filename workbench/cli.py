@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +18,8 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"tile-workbench {version('tile-workbench')}")
+        installed = (each.version for each in distributions(name="tile-workbench"))
+        typer.echo(f"tile-workbench {next(installed, '(a checkout that is not installed)')}")
         raise typer.Exit
 
 

@@ -101,3 +101,9 @@ def test_a_terminated_run_reports_what_it_has(monkeypatch, tmp_path):
     assert invoke("bench quant --dry-run --out .").exit_code == 1
     assert "Interrupted" in (tmp_path / "report.txt").read_text()
     assert signal.getsignal(signal.SIGTERM) == before
+
+
+def test_the_version_with_and_without_an_installation(monkeypatch):
+    assert invoke("--version").output.split()[1][0].isdigit()
+    monkeypatch.setattr("sys.path", [])
+    assert "not installed" in invoke("--version").output
