@@ -94,12 +94,12 @@ def resolve(argument: Any, arrays: Mapping[str, Array]) -> Any:
     return argument
 
 
-def _scratch_in(arguments: Sequence[Any]) -> Iterator[Scratch]:
+def scratch_in(arguments: Sequence[Any]) -> Iterator[Scratch]:
     for argument in arguments:
         if isinstance(argument, Scratch):
             yield argument
         elif isinstance(argument, tuple | list):
-            yield from _scratch_in(argument)
+            yield from scratch_in(argument)
 
 
 class Plan:
@@ -113,7 +113,7 @@ class Plan:
         self.scratch = {
             scratch.name: Output(scratch.shape, np.dtype(scratch.dtype))
             for step in self.steps
-            for scratch in _scratch_in(step.launch.arguments)
+            for scratch in scratch_in(step.launch.arguments)
         }
 
 

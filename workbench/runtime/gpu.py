@@ -204,6 +204,11 @@ def encode(argument: Argument, on_device: Callable[[Buffer], Array]) -> Any:
     return np.frombuffer(data, f"V{len(data)}")
 
 
+def tensor_map_type(dtype: np.dtype[Any]) -> str:
+    """The end of the driver's name for this element type. Others are copied as unsigned bits."""
+    return _TMA_TYPES.get(dtype.name, f"UINT{8 * dtype.itemsize}")
+
+
 @functools.lru_cache(maxsize=1024)
 def _encode_tensor_map(
     pointer: int, shape: tuple[int, ...], dtype: np.dtype[Any], box: tuple[int, ...], swizzle: int
@@ -214,7 +219,7 @@ def _encode_tensor_map(
         raise ValueError("the array of a TensorMap must start on a multiple of 16 bytes; pass a copy of it")
     runtime = cupy().cuda.runtime
     runtime.setDevice(runtime.getDevice())  # the driver needs a current context, which a new thread lacks
-    element = _TMA_TYPES.get(dtype.name, f"UINT{8 * dtype.itemsize}")
+    element = tensor_map_type(dtype)
     strides = np.cumprod(shape[:0:-1], dtype=np.int64) * dtype.itemsize  # of every axis but the innermost
     status, encoded = driver.cuTensorMapEncodeTiled(
         getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{element}"),

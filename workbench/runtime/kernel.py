@@ -7,7 +7,6 @@
 array([ 0., 10., 20., 30.], dtype=float32)
 """
 
-import functools
 import math
 import os
 import re
@@ -20,7 +19,7 @@ import numpy as np
 from workbench import emulator
 from workbench.emulator.errors import Dim3
 from workbench.emulator.run import Run
-from workbench.runtime import gpu, machine_code, timing
+from workbench.runtime import machine_code, timing
 from workbench.runtime.arrays import HostArray, to_host
 from workbench.runtime.binder import Binder
 from workbench.runtime.cards import Card, Occupancy, find_card
@@ -39,7 +38,6 @@ from workbench.runtime.devices import (
 from workbench.runtime.loaded import Checks, OnEmulator, OnGpu
 from workbench.runtime.shapes import MAX_REGISTERS_PER_THREAD, launch_shape, most_threads
 from workbench.runtime.source_text import kernel_names
-from workbench.runtime.staging import Staging
 from workbench.runtime.target import Target, normalise_arch
 from workbench.runtime.variables import pack_variable, unpack_variable
 
@@ -73,8 +71,8 @@ class Kernel:
             if re.match(r"--?(arch|gpu-architecture|gencode)\b", flag):
                 raise ValueError(f"pass the architecture as arch='sm_80', not as the option {flag!r}")
         text = source.removeprefix("\ufeff")
-        self._source: Source | None = Source(text, _kernel_name(text, name), flags, filename)
-        self._start(text, self._source.name, arch)
+        self.cuda: Source | None = Source(text, kernel_name(text, name), flags, filename)  # None for PTX
+        self._start(text, self.cuda.name, arch)
         self.compiled()
 
     def _start(self, source: str, name: str, arch: str | None) -> None:
@@ -106,7 +104,7 @@ class Kernel:
         symbol = emulator.read_signature(text, name).name
         target = re.search(r"^\s*\.target\s+(sm_(?:[7-9]\d|\d{3})[af]?)", text, re.M)
         kernel = cls.__new__(cls)
-        kernel._source = None
+        kernel.cuda = None
         kernel._start(text, symbol, target[1] if target else None)
         return kernel
 
@@ -161,25 +159,20 @@ class Kernel:
         samples: int = timing.SAMPLES,
     ) -> timing.Timing:
         """The median and quartiles on a GPU. It runs on copies, so the arrays are left as they were."""
+        card = require_gpu(device, args)
+        candidate = self.candidate(grid, block, args, shared_mem, card)
+        return timing.measure({self.name: candidate}, card, samples)[self.name]
+
+    def candidate(
+        self, grid: Extents, block: Extents, args: Sequence[Any], shared_mem: int, card: Gpu
+    ) -> timing.Candidate:
+        """This launch on rotating copies of its arrays, for `timing.measure` to race against others."""
         blocks, threads, shared_bytes = launch_shape(grid, block, shared_mem)
         if 0 in blocks:
             raise ValueError(f"grid {grid!r} is empty, so there is nothing to time")
-        card = require_gpu(device, args)
         loaded = self._load(card)
         assert isinstance(loaded, OnGpu)
-        with gpu.current(card):
-            loaded.function.allow_shared(shared_bytes)
-            arguments = loaded.binder.bind(args, Staging(to_host=False).place)
-            buffers = list(gpu.buffers_in(arguments))
-            nbytes = sum({id(buffer.array): buffer.array.nbytes for buffer in buffers}.values())
-            mirrors = [
-                gpu.Mirror(buffers, card, private=True) for _ in range(timing.copies_needed(nbytes, card))
-            ]
-            values = [[gpu.encode(argument, mirror) for argument in arguments] for mirror in mirrors]
-        calls = [
-            functools.partial(loaded.function.call, blocks, threads, each, shared_bytes) for each in values
-        ]
-        return timing.measure({self.name: timing.Candidate(calls, nbytes)}, card, samples)[self.name]
+        return loaded.candidate(blocks, threads, args, shared_bytes)
 
     def write(self, variable: str, values: Any, *, device: DeviceChoice = None) -> None:
         """Sets a `__constant__` or `__device__` variable, for later launches on that device.
@@ -204,7 +197,7 @@ class Kernel:
 
     @property
     def signature(self) -> str:
-        return self._binder(self.compiled()).signature
+        return self.binder(self.compiled()).signature
 
     def cubin(self, arch: str | None = None) -> bytes:
         return self._assembled(arch).cubin
@@ -215,7 +208,7 @@ class Kernel:
 
     def sass(self, arch: str | None = None) -> tuple[machine_code.SassInstruction, ...]:
         """The machine instructions, each with its line of the source."""
-        return machine_code.disassemble(self._assembled(arch), self._cuda_source().filename)
+        return machine_code.disassemble(self._assembled(arch), self.cuda_source().filename)
 
     def occupancy(self, block: Extents, shared_mem: int = 0, card: str | Card = "H100") -> Occupancy:
         """How many such blocks one SM of `card` holds, and what limits that."""
@@ -226,14 +219,14 @@ class Kernel:
 
     def compiled(self, arch: str | None = None, cubin: bool | None = None) -> Compiled:
         """The code for `arch`; by default, that which a launch would use."""
-        if self._source is None:
+        if self.cuda is None:
             return Compiled(self.source, b"", self.name, "", "", ())
         on_card = why_no_gpu() is None and choose_device()
         default = on_card.arch if on_card else Target.arch
         arch = self.arch or default if arch is None else normalise_arch(arch)
         key = arch, isinstance(on_card, Gpu) if cubin is None else cubin
         if key not in self._compiled:
-            self._compiled[key] = compile_source(self._source, *key)
+            self._compiled[key] = compile_source(self.cuda, *key)
         return self._compiled[key]
 
     def __repr__(self) -> str:
@@ -242,19 +235,19 @@ class Kernel:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": {}}
 
-    def _cuda_source(self) -> Source:
-        if self._source is None:
+    def cuda_source(self) -> Source:
+        if self.cuda is None:
             raise ValueError(f"{self.name} was made from PTX, and this needs its CUDA source")
-        return self._source
+        return self.cuda
 
     def _assembled(self, arch: str | None) -> Compiled:
-        self._cuda_source()
+        self.cuda_source()
         return self.compiled(arch, cubin=True)
 
     def _check_registers(self, block: Dim3, device: Device) -> None:
         """PTX has no limit on registers, so only the assembler can tell that a large block will not fit."""
         threads, arch = math.prod(block), self.arch or device.arch
-        if self._source is not None and threads > most_threads(MAX_REGISTERS_PER_THREAD):
+        if self.cuda is not None and threads > most_threads(MAX_REGISTERS_PER_THREAD):
             if arch not in self._registers:
                 self._registers[arch] = self.resources(arch).registers
             if threads > (most := most_threads(self._registers[arch])):
@@ -265,10 +258,10 @@ class Kernel:
 
     def _variable_type(self, variable: str, device: Device) -> CType:
         self._load(device).variable_symbol(variable)
-        return variable_type(self._cuda_source(), self.arch or device.arch, variable)
+        return variable_type(self.cuda_source(), self.arch or device.arch, variable)
 
-    def _binder(self, compiled: Compiled) -> Binder:
-        if self._source is not None:
+    def binder(self, compiled: Compiled) -> Binder:
+        if self.cuda is not None:
             return Binder(self.name, compiled.names, compiled.types)
         parameters = emulator.read_signature(compiled.ptx, self.name).parameters
         types = [from_ptx_type(parameter.type.lstrip("."), parameter.size) for parameter in parameters]
@@ -278,17 +271,17 @@ class Kernel:
         loaded = self._loaded.get(device)
         if loaded is None:
             compiled = self.compiled(self.arch or device.arch, device.is_gpu)
-            binder = self._binder(compiled)
+            binder = self.binder(compiled)
             loaded = (
                 OnGpu(compiled, binder, device)
                 if isinstance(device, Gpu)
-                else OnEmulator(compiled, binder, self._source)
+                else OnEmulator(compiled, binder, self.cuda)
             )
             self._loaded[device] = loaded
         return loaded
 
 
-def _kernel_name(source: str, name: str | None) -> str:
+def kernel_name(source: str, name: str | None) -> str:
     if name is None:
         names = kernel_names(source)
         if len(names) != 1:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from workbench import emulator
 from workbench.emulator.arguments import Argument
 from workbench.emulator.errors import Dim3
 from workbench.emulator.run import Launched, Run
-from workbench.runtime import gpu
+from workbench.runtime import gpu, timing
 from workbench.runtime.arrays import Array
 from workbench.runtime.binder import Binder
 from workbench.runtime.compiler import Compiled, Source
@@ -114,6 +114,21 @@ class OnGpu(Loaded):
                 staging.write_back()
                 if copies := staging.arrays:
                     gpu.keep_if_captured(copies)
+
+    def candidate(self, grid: Dim3, block: Dim3, args: Sequence[Any], shared_bytes: int) -> timing.Candidate:
+        def on_copies() -> Callable[[], object]:
+            mirror = gpu.Mirror(buffers, self.device, private=True)
+            values = [gpu.encode(argument, mirror) for argument in arguments]
+            # A struct or tensor map holds bare addresses, so the call keeps its mirror alive.
+            return lambda _=mirror: self.function.call(grid, block, values, shared_bytes)  # type: ignore[misc]
+
+        with gpu.current(self.device):
+            self.function.allow_shared(shared_bytes)
+            arguments = self.binder.bind(args, Staging(to_host=False).place)
+            buffers = list(gpu.buffers_in(arguments))
+            nbytes = sum({id(buffer.array): buffer.array.nbytes for buffer in buffers}.values())
+            copies = timing.copies_needed(nbytes, self.device)
+            return timing.Candidate([on_copies() for _ in range(copies)], nbytes)
 
     def variable(self, name: str, size: int) -> Array:
         return self.function.variable(self.variable_symbol(name), size)

@@ -18,7 +18,7 @@ from workbench.runtime.compiler import CompileError, Source, variable_type
 from workbench.runtime.devices import Device
 from workbench.runtime.files import digest
 from workbench.runtime.headers import own_headers
-from workbench.runtime.kernel import Kernel, _kernel_name
+from workbench.runtime.kernel import Kernel, kernel_name
 from workbench.runtime.shapes import launch_shape
 from workbench.runtime.staging import address, dense_copy
 from workbench.runtime.tensor_map import TensorMap
@@ -157,12 +157,12 @@ class KernelSubject(Subject):
         else:
             raise errors[0]
         compiled = kernel.compiled()
-        binder, arguments = kernel._binder(compiled), self._arguments({**self._blank, **config})
+        binder, arguments = kernel.binder(compiled), self._arguments({**self._blank, **config})
         binder.bind(arguments, lambda array: array)
         for name, values in (self._given.variables or {}).items():
             if not re.search(rf"\b{re.escape(name)}\b", kernel.source):
                 raise ValueError(f"variables has {name!r}, and the source has no such variable")
-            pack_variable(name, variable_type(kernel._cuda_source(), self._arch, name), values)
+            pack_variable(name, variable_type(kernel.cuda_source(), self._arch, name), values)
         parameters = [name for name, _ in binder.parameters]
         arrays: dict[str, HostArray] = {}
         self._kept: list[Any] = []  # so that no other array comes to lie where one of these does
@@ -248,16 +248,16 @@ def _source_of(kernel: Any, given: KernelOptions) -> tuple[Source, bool]:
     """And whether it is PTX."""
     options = tuple(given.options.split() if isinstance(given.options, str) else given.options)
     if isinstance(kernel, Kernel):
-        source = kernel._source or Source(kernel.source, kernel.name)
+        source = kernel.cuda or Source(kernel.source, kernel.name)
         named = replace(source, name=given.name or source.name, options=source.options + options)
-        return named, kernel._source is None
+        return named, kernel.cuda is None
     if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and kernel.endswith(".cu")):
         path = Path(kernel).expanduser().resolve()
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        return Source(text, _kernel_name(text, given.name), (*options, f"-I{path.parent}"), path.name), False
+        return Source(text, kernel_name(text, given.name), (*options, f"-I{path.parent}"), path.name), False
     if not isinstance(kernel, str):
         raise TypeError(f"tune takes an op, a Kernel, CUDA text or its file, not a {type(kernel).__name__}")
-    return Source(kernel, _kernel_name(kernel, given.name), options), False
+    return Source(kernel, kernel_name(kernel, given.name), options), False
 
 
 def _place(array: Any) -> tuple[Any, ...]:

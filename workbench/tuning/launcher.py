@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from workbench.emulator.arguments import Argument, Buffer, Struct, TiledMap
-from workbench.ops.plan import Step, _scratch_in, resolve
+from workbench.ops.plan import Step, resolve, scratch_in
 from workbench.runtime.arrays import HostArray
 from workbench.runtime.binder import Binder
 from workbench.runtime.ctype import CType
-from workbench.runtime.gpu import _TMA_TYPES
+from workbench.runtime.gpu import tensor_map_type
 from workbench.runtime.staging import address
 from workbench.tuning.subject import Subject, outline
 from workbench.tuning.workloads import Recipe
@@ -70,7 +70,7 @@ def launcher(subject: Subject, recipe: Recipe, options: Sequence[tuple[str, ...]
     names = {address(array): name for name, array in given.items()}
     setup: list[str] = []
     body = [f"# {name}: {outline(array)}, dense" for name, array in given.items()]
-    for scratch in _scratch_in([step.launch.arguments for step in recipe.steps]):
+    for scratch in scratch_in([step.launch.arguments for step in recipe.steps]):
         if scratch.name not in arrays:
             array = arrays[scratch.name] = _stand_in(scratch)
             names[address(array)] = _variable(scratch.name)
@@ -138,6 +138,6 @@ def _scalar(data: bytes, ctype: CType) -> str:
 
 def _map_fields(tiled: TiledMap) -> tuple[object, ...]:
     shape, dtype = tiled.buffer.array.shape, tiled.buffer.array.dtype
-    element = _TMA_TYPES.get(dtype.name, f"UINT{8 * dtype.itemsize}")
+    element = tensor_map_type(dtype)
     strides = (np.cumprod(shape[:0:-1], dtype=np.int64) * dtype.itemsize).tolist() or [0]
     return element, shape[::-1], strides, tiled.box[::-1], f"{tiled.swizzle}B" if tiled.swizzle else "NONE"

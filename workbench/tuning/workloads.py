@@ -4,7 +4,6 @@ A workload (arrays, and the right answer) travels once. A recipe (code and launc
 """
 
 import dataclasses
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,13 +18,12 @@ from workbench.ops.gpu_plan import GpuPlan
 from workbench.ops.plan import POISON, Choice, EmulatorPlan, Step, resolve
 from workbench.ops.problem import Output, Problem
 from workbench.ops.variant import Variant
-from workbench.runtime import gpu, timing
+from workbench.runtime import timing
 from workbench.runtime.arrays import HostArray
 from workbench.runtime.compiler import Compiled, compile_source
 from workbench.runtime.devices import Device, Gpu
 from workbench.runtime.kernel import Kernel
-from workbench.runtime.loaded import OnGpu
-from workbench.runtime.staging import Staging, as_bytes
+from workbench.runtime.staging import as_bytes
 from workbench.tuning.pointers import pointer_use
 from workbench.tuning.trial import Config
 
@@ -146,19 +144,9 @@ class KernelWorkload(Workload):
         return "; ".join(mistakes), runs
 
     def candidate(self, recipe: Recipe, device: Gpu) -> timing.Candidate:
-        (step,), loaded = recipe.steps, self._kernel(recipe, device)._load(device)
-        assert isinstance(loaded, OnGpu)
-        bound = loaded.binder.bind(resolve(step.launch.arguments, self.arrays), Staging(False).place)
-        buffers, nbytes = list(gpu.buffers_in(bound)), sum(each.nbytes for each in self.arrays.values())
-        call, calls = functools.partial(loaded.function.call, step.grid, step.block), []
-        with gpu.current(device):
-            loaded.function.allow_shared(step.shared_bytes)
-            for _ in range(timing.copies_needed(nbytes, device)):
-                mirror = gpu.Mirror(buffers, device)
-                values = [gpu.encode(argument, mirror) for argument in bound]
-                # A struct or tensor map holds bare addresses, so the call keeps its mirror alive.
-                calls.append(functools.partial(lambda v, _: call(v, step.shared_bytes), values, mirror))
-        return timing.Candidate(calls, nbytes)
+        (step,), kernel = recipe.steps, self._kernel(recipe, device)
+        arguments = resolve(step.launch.arguments, self.arrays)
+        return kernel.candidate(step.grid, step.block, arguments, step.shared_bytes, device)
 
     def mistake(self, name: str, values: HostArray) -> str:
         tolerance, expected = self.outputs[name].tolerance, self.expected[name]
