@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import zlib
 
 import nbclient
 import nbformat
@@ -28,8 +29,9 @@ def names():
 
 
 def on_screen(canvas):
-    strips = (Image.open(io.BytesIO(strip["png"])) for strip in canvas.frame["strips"])
-    return np.vstack([np.asarray(strip) for strip in strips])
+    width, height = canvas.frame["pixels"]
+    rgba = b"".join(zlib.decompress(strip["rgba"]) for strip in canvas.frame["strips"])
+    return np.frombuffer(rgba, np.uint8).reshape(height, width, 4)
 
 
 def fiddle(view, rng):

@@ -98,7 +98,7 @@ def test_a_slider_follows_its_bounds():
 def test_the_picture_follows_the_screens_pixel_ratio():
     view = wb.views.FragmentOrder()
     view.canvas.ratio = 2
-    width = int.from_bytes(view.canvas.frame["strips"][0]["png"][16:20])
+    width = view.canvas.frame["pixels"][0]
     view.canvas.ratio = 1
     assert width == 2 * view.canvas.frame["size"][0]
 

@@ -20,6 +20,12 @@ function unpack(regions, buffer) {
   }));
 }
 
+// Quicker than decoding a PNG, which has to go through a Blob.
+async function inflate(bytes, width) {
+  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
+  return new ImageData(new Uint8ClampedArray(await new Response(stream).arrayBuffer()), width);
+}
+
 const indexOf = (array, row, column) => row * array.strides[0] + column * array.strides[1];
 const valueOf = (array, row, column, k = 0) => {
   const value = array.data[indexOf(array, row, column) + k];
@@ -174,14 +180,14 @@ function render({ model, el }) {
     const [width, height] = frame.pixels;
     const shown = picture.width === width && picture.height === height ? Number(el.dataset.serial ?? 0) : 0;
     const due = frame.strips.filter((strip) => strip.serial > shown);
-    const bitmaps = await Promise.all(due.map(({ png }) => createImageBitmap(new Blob([png], { type: "image/png" }))));
+    const images = await Promise.all(due.map((strip) => inflate(strip.rgba, width)));
     const paneOfCursor = regions.indexOf(cursor?.region);
     [regions, size] = [unpack(frame.regions, arrays), frame.size];
     for (const canvas of [picture, overlay]) {
       if (canvas.width !== width) canvas.width = width;
       if (canvas.height !== height) canvas.height = height;
     }
-    bitmaps.forEach((bitmap, index) => picture.getContext("2d").drawImage(bitmap, 0, due[index].top));
+    images.forEach((image, index) => picture.getContext("2d").putImageData(image, 0, due[index].top));
     stage.style.width = `${size[0]}px`;
     stage.setAttribute("aria-label", frame.caption);
     el.classList.toggle("wb-silent", !regions.some((region) => region.templates.some(Boolean)));
@@ -189,7 +195,6 @@ function render({ model, el }) {
     cursor = pointer ? cellAt(pointer) : kept && cellIn(kept, cursor.row, cursor.column);
     highlight();
     Object.assign(el, { regions, size }).dataset.serial = frame.serial;
-    for (const bitmap of bitmaps) bitmap.close();
   }
 
   function report(kind, region, row, column, id = Math.random()) {

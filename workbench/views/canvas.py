@@ -1,6 +1,7 @@
 """The widget that shows a picture. Hover runs in the browser, so it works while the kernel is busy."""
 
 import json
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,6 @@ from numpy.typing import NDArray
 from workbench.draw.hover import id_map
 from workbench.draw.panes import Zoom
 from workbench.draw.picture import Picture
-from workbench.draw.png import encode_png
 
 MAX_PIXEL_RATIO = 3
 STRIP_ROWS = 64
@@ -68,14 +68,14 @@ class Canvas(anywidget.AnyWidget):
         self.picture, self._pixels = picture, frame.pixels
 
     def _strips(self, pixels: NDArray[np.uint8], serial: int) -> list[dict[str, Any]]:
-        """The image as PNG strips. An unchanged one keeps its serial, so neither side works on it again."""
+        """The image as deflated strips. An unchanged one keeps its serial, so both sides skip it."""
         strips = []
         for index, top in enumerate(range(0, len(pixels), STRIP_ROWS)):
             now, before = (each[top : top + STRIP_ROWS] for each in (pixels, self._pixels))
             if np.array_equal(now.view(np.uint32), before.view(np.uint32)):
                 strips.append(self.frame["strips"][index])
             else:
-                strips.append({"top": top, "serial": serial, "png": encode_png(now)})
+                strips.append({"top": top, "serial": serial, "rgba": zlib.compress(now.data, 1)})
         return strips
 
     def _redraw(self) -> None:
