@@ -103,6 +103,8 @@ def test_a_comma_in_an_index_is_explained_beside_the_race_that_it_causes():
     result = EXERCISES["outer_sum"].check(source)
     assert result.verdict is Verdict.HAZARD
     assert "<code>a[row * columns + column]</code>" in result._repr_html_()
+    assert "no effect" in result.warnings
+    assert "suppress" not in result.warnings
 
 
 def test_a_race_fails_though_the_output_would_be_right():

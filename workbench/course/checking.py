@@ -1,6 +1,7 @@
 """Checks an answer on the emulator: every trial for hazards and wrong cells, then the last for its budget."""
 
 import io
+import re
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from workbench.runtime.target import Target
 
 MOST_STEPS = 500_000  # so that an endless loop is reported in a second or two
 _UNUSED_IS_FINE = "--diag-suppress=177,550"  # A starter's variables wait for the code that will use them.
+_HOW_TO_SUPPRESS = re.compile(r"^Remark: .*suppress.*\n*", re.M)  # no advice for a student
 
 
 class Verdict(StrEnum):
@@ -84,7 +86,8 @@ def check(task: Task, source: str) -> Result:
         kernel = Kernel(source, task.name, [_UNUSED_IS_FINE], Target.arch, filename="cell")
     except CompileError as error:
         return replace(result, verdict=Verdict.UNCOMPILED, error=error)
-    result = replace(result, warnings=kernel.compiled().log.partition("ptxas info")[0].strip())
+    warnings = kernel.compiled().log.partition("ptxas info")[0]
+    result = replace(result, warnings=_HOW_TO_SUPPRESS.sub("", warnings).strip())
     for trial in task.trials:
         result = _attempt(kernel, trial, replace(result, trial=trial, run=None, printed=""))
         if not result.ok:
