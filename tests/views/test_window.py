@@ -8,10 +8,17 @@ from workbench.draw import palette
 SOURCE = np.arange(1, 49).reshape(6, 8)
 
 
+def said_to_be_read(view):
+    """The number that ends each result cell's hover text."""
+    reading = Reading(view.picture)
+    rows, columns = map(range, reading.region("result").shape)
+    return [[int(reading.text("result", row, column).split()[-1]) for column in columns] for row in rows]
+
+
 def test_the_result_drawn_is_numpys_padding_and_the_kernels_output():
     view = wb.views.WindowClipping(origin="-2, 4")
     expected = np.pad(np.pad(SOURCE, ((0, 0), (0, 2)), "edge"), ((2, 0), (0, 0)))[:5, 4:]
-    np.testing.assert_array_equal(Reading(view.picture).values("result", "value"), expected)
+    np.testing.assert_array_equal(said_to_be_read(view), expected)
     np.testing.assert_array_equal(*view.launch().outputs.values(), expected)
 
 
@@ -26,15 +33,13 @@ def test_a_clamped_cell_lights_the_edge_cell_and_the_edge_cell_all_its_readers()
 
 def test_an_unsigned_origin_clamps_to_the_last_row():
     view = wb.views.WindowClipping(origin=(-1, 0), rows="clamp", unsigned=True)
-    np.testing.assert_array_equal(
-        Reading(view.picture).values("result", "value"), SOURCE[[5, 0, 1, 2, 3], :6]
-    )
+    np.testing.assert_array_equal(said_to_be_read(view), SOURCE[[5, 0, 1, 2, 3], :6])
     assert view.launch().ok
 
 
 def test_a_sub_window_clips_to_the_source_and_not_to_its_parent():
     view = wb.views.WindowClipping(origin=0 * np.ones(2, int), extent=3, split=True, edge=2, index=1)
-    np.testing.assert_array_equal(Reading(view.picture).values("result", "value"), SOURCE[2:4, 2:4])
+    np.testing.assert_array_equal(said_to_be_read(view), SOURCE[2:4, 2:4])
 
 
 def test_a_fault_is_drawn_and_its_launch_refused():
