@@ -64,6 +64,16 @@ def test_a_structs_padding_is_no_result():
     assert run.arrays["s"].shape == (16,)
 
 
+def test_a_sum_that_was_never_zeroed_does_not_look_right():
+    source = """__global__ void total(const float* in, float* out, int n) {
+        float sum, bins[8];
+        for (int i = 0; i < n; i++) sum += in[i], bins[i % 8] += in[i];
+        out[0] = sum, out[1] = bins[n % 8];
+    }"""
+    emulate(source, 1, 1, floats(20), out := np.zeros(2, np.float32), 20)
+    assert np.isnan(out).all()
+
+
 def test_checks_can_be_turned_off():
     emulate(RACY, 1, (8, 4), x := floats(4, 8), out := poisoned((4, 8)), check=False)
     equal(out, x[::-1])

@@ -35,7 +35,7 @@ def result_of(statement):
         ("mov.f32 %r0, 0d3FF8000000000000;", 0x3FC00000),
         ("{ .reg .b16 lo, hi; mov.b32 {lo, hi}, 0x12345678; mov.b32 %r0, {hi, lo}; }", 0x56781234),
         (
-            "{ bra on; mov.u32 %r0, 9; on: add.u32 %r0, %r0, 1; } { bra on; on: add.u32 %r0, %r0, 2; }",
+            "{ bra on; trap; on: mov.u32 %r0, 1; } { bra on; on: add.u32 %r0, %r0, 2; }",
             3,
         ),
         ("{ .reg .pred q; setp.lt.s32 p|q, -1, 0; @!q mov.u32 %r0, WARP_SZ; }", 32),

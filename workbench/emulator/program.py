@@ -167,5 +167,5 @@ class Program:
 
     def hidden_register(self, function: Function, name: str, dtype: DType) -> Register:
         if (function, name) not in self._hidden:
-            self._hidden[function, name] = function.new_register(name, dtype)
+            self._hidden[function, name] = function.new_register(name, dtype, hidden=True)
         return self._hidden[function, name]

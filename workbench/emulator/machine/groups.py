@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.emulator.machine.regions import UNSET
 from workbench.emulator.machine.threads import Threads, pick, spread
-from workbench.emulator.ptx.syntax import Array, Register
+from workbench.emulator.ptx.syntax import PREDICATE, U8, Array, Register
 
 if TYPE_CHECKING:
     from workbench.emulator.machine.batch import Batch
@@ -38,8 +39,10 @@ class Group(dict[Register, Array]):
             value = pick(self.parent[register], self.rows)
         elif register.special:
             value = self.batch.special(register, self.threads)
-        else:
+        elif register.hidden or register.dtype == PREDICATE:
             value = np.zeros(1, register.dtype)
+        else:
+            value = np.full(register.dtype.itemsize, UNSET, U8).view(register.dtype)
         self[register] = self.fetched[register] = value
         return value
 

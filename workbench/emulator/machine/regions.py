@@ -16,6 +16,7 @@ VARIABLES_BASE = 1 << 36
 BUFFER_SPACING = 1 << 40
 # Shared addresses must fit the 18 bits of a matrix descriptor, and keep their banks and swizzle phase.
 GAPS = {"shared": 2048, "local": 1 << 14, "const": 1 << 16, "param": 1 << 16, "global": 1 << 30}
+UNSET = 0xFF  # each byte of a variable that was never given a value: NaN, or -1. Zero would hide the bug.
 UNTYPED: DType = np.dtype("V1")
 
 
@@ -50,7 +51,8 @@ class Region:
 
     def allocate(self, copies: int) -> None:
         self.pitch = round_up(max(self.size, 1), 32)
-        self.replace_data(np.zeros(copies * self.pitch, U8))
+        size = copies * self.pitch
+        self.replace_data(np.full(size, UNSET, U8) if self.space == "local" else np.zeros(size, U8))
 
 
 class Layout:

@@ -32,6 +32,7 @@ class Register:
     dtype: DType
     bit: int  # 1 << its number in its function: sets of registers are Python ints
     special: bool = False  # %tid.x and the like
+    hidden: bool = False  # the emulator's own, which starts at zero
 
 
 @dataclass(eq=False)
@@ -160,9 +161,9 @@ class Function:
     directives: dict[str, tuple[int, ...]] = field(default_factory=dict)
     register_count: int = 0
 
-    def new_register(self, name: str, dtype: DType) -> Register:
+    def new_register(self, name: str, dtype: DType, hidden: bool = False) -> Register:
         self.register_count += 1
-        return Register(name, dtype, 1 << (self.register_count - 1))
+        return Register(name, dtype, 1 << (self.register_count - 1), hidden=hidden)
 
     @property
     def instructions(self) -> list[Instruction]:
