@@ -86,7 +86,7 @@ def test_a_run_displays_as_the_inspector_with_a_picture_for_exports(shell):
     shell.run_cell(f"%%kernel\n{TILED}")
     bundle, _ = shell.display_formatter.format(shell.ev("transpose.profile(1, (32, 32), args)"))
     assert {"application/vnd.jupyter.widget-view+json", "image/png"} <= bundle.keys()
-    assert "line=7" in bundle["text/plain"]
+    assert bundle["text/plain"] == "wb.views.Inspector(run)"
 
 
 def test_importing_the_package_brings_the_magic_and_nothing_heavy(tmp_path):

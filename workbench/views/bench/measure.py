@@ -1,6 +1,7 @@
 """The measurements, in milliseconds and bytes, each made in a notebook that `Lab` drives."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -98,8 +99,10 @@ def memory(lab: Lab, cases: Sequence[Case]) -> tuple[Memory, Memory]:
     devtools = lab.page.context.new_cdp_session(lab.page)
 
     def after(count: int) -> Memory:
-        printed = lab.run(_REDRAW.format(count=count)).locator(".jp-OutputArea-output")
-        kernel = int(printed.inner_text())
+        printed = lab.run(_REDRAW.format(count=count)).locator(
+            ".jp-OutputArea-output", has_text=re.compile(r"\d")
+        )
+        kernel = int(printed.text_content() or "")  # inner_text is empty while a cell is out of sight
         devtools.send("HeapProfiler.collectGarbage")
         heap = devtools.send("Runtime.getHeapUsage")
         return Memory(kernel, heap["usedSize"] + heap.get("backingStorageSize", 0))
