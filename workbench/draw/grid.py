@@ -20,7 +20,7 @@ from workbench.draw.glyphs import text_width
 from workbench.draw.hover import Hover, Region
 from workbench.draw.marks import Borders, Box, Mark, darken_if_too_small_to_hatch, hatch, shown
 from workbench.draw.painter import SMALL_FONT, Painter, corners
-from workbench.draw.palette import INK, MUTED, WHITE, Colours
+from workbench.draw.palette import INK, MUTED, WHITE, Colours, recolour
 from workbench.draw.panes import HALF, WIDTH, Pane, Stack, Zoom, paint_title, title_extent
 
 MAX_CELLS = 1 << 18
@@ -112,7 +112,7 @@ class Grid(Pane):
         if self.hatched is not None:
             fill = darken_if_too_small_to_hatch(fill, region, self.hatched)
         if self.present is not None:
-            fill = np.where(shown(self.present, region)[..., None], fill, np.uint8(255))
+            fill = recolour(WHITE, (shown(self.present, region), fill))
         painter.image(*corner, width, height, fill)
         self._paint_lattice(painter, region)
         if self.hatched is not None:

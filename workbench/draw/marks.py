@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from workbench.draw.hover import Region
 from workbench.draw.painter import Painter, corners
-from workbench.draw.palette import ACCENT, INK, MUTED, Colour, Colours, blend
+from workbench.draw.palette import ACCENT, INK, MUTED, Colour, Colours, blend, recolour
 
 SMALLEST_HATCHED_CELL = 4
 
@@ -102,7 +102,12 @@ def hatch(painter: Painter, region: Region, mask: ArrayLike) -> None:
 def darken_if_too_small_to_hatch(fill: Colours, region: Region, mask: ArrayLike) -> Colours:
     if min(region.cell) >= SMALLEST_HATCHED_CELL:
         return fill
-    return blend(fill, MUTED, 0.3 * shown(mask, region))
+    darker = blend(np.arange(256)[:, None], MUTED, 0.3)  # for each level of each channel
+    hatched = np.broadcast_to(shown(mask, region), fill.shape[:2])
+    if not hatched.any():
+        return fill
+    channels = [darker[:, channel].take(fill[..., channel]) for channel in range(3)]
+    return recolour(fill, (hatched, np.stack(channels, axis=-1)))
 
 
 def _runs(edges: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Colours. Fills are light enough for black labels, and neighbours differ for colour-blind readers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,14 @@ def recolour(fill: ArrayLike, *layers: tuple[ArrayLike, ArrayLike]) -> Colours:
     for mask, colour in layers:
         fill = np.where(mask, _as_one_item(colour), _as_one_item(fill))[..., None].view(np.uint8)
     return fill
+
+
+def layered(shape: tuple[int, ...], ground: Colour, layers: Sequence[tuple[ArrayLike, Colour]]) -> Colours:
+    """Like `recolour` for plain colours, and several times quicker on a large pane: it makes one look-up."""
+    top = np.zeros(shape, np.uint8)
+    for number, (mask, _) in enumerate(layers, 1):
+        np.maximum(top, np.asarray(mask, bool) * np.uint8(number), out=top)
+    return np.array([ground, *(colour for _, colour in layers)], np.uint8).take(top, axis=0)
 
 
 def _as_one_item(colours: ArrayLike) -> NDArray[np.void]:

@@ -14,7 +14,7 @@ from PIL import Image
 from workbench.draw import palette
 from workbench.draw.grid import Grid, check_drawable
 from workbench.draw.hover import Hover
-from workbench.draw.palette import Colour, Colours
+from workbench.draw.palette import Colour
 from workbench.geometry.window import Cell, Window
 
 
@@ -76,7 +76,7 @@ class Seen:
 
     def grid(self, name: str, tints: list[tuple[ArrayLike, Colour]], **more: Any) -> Grid:
         """These positions, labelled with what they read, or in a photograph's own tones."""
-        fill: Colours = palette.recolour(np.full((*self.shape, 3), palette.GREY, np.uint8), *tints)
+        fill = palette.layered(self.shape, palette.GREY, tints)
         faulty = self.kinds == Cell.OUT_OF_BOUNDS
         if self.is_photograph:
             share = np.where(faulty, 1, np.where((fill == palette.GREY).all(axis=2), 0.55, 0.15))

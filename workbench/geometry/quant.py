@@ -12,6 +12,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -157,7 +158,7 @@ class GgmlType(Named):
             np.minimum.at(owners, (run.byte[element], bit), element)
         return np.where(owners < self.block_size, owners, -1)
 
-    @property
+    @cached_property
     def formula(self) -> str:
         return _spelled({role: role for role in self.parts(0)})
 
