@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.geometry.grouped import Dim3, RoutedPlan, Tensor
-from workbench.ops.grouped.work import KernelWork, Output, Tiles
+from workbench.ops.grouped.work import KernelWork, Output, Tiles, joined
 
 Integers = NDArray[Any]
 OPERANDS: dict[Output, tuple[Tensor, Tensor]] = {"dx": ("dy", "w"), "dw": ("dy", "x")}
@@ -62,7 +62,7 @@ class Rung:
     @cached_property
     def tiles(self) -> Tiles:
         """Of all launches, by block, and each block's in its own order."""
-        tiles = np.concatenate([kernel.tiles for kernel in self.kernels])
+        tiles = joined([kernel.tiles for kernel in self.kernels])
         tiles["block"] += np.repeat(self.first_blocks[:-1], [len(kernel.tiles) for kernel in self.kernels])
         return tiles.take(np.argsort(tiles["block"], kind="stable"))
 
@@ -193,7 +193,8 @@ class Rung:
         """For each output, the offsets of its tiles' first cells in rising order, and their blocks."""
         found: dict[Tensor, tuple[Integers, Integers]] = {}
         for output in OPERANDS:
-            tiles = self.tiles[self.tiles["output"] == output]
+            chosen = self.tiles["output"] == output
+            tiles = {name: self.tiles[name][chosen] for name in ("expert", "top", "left", "begin", "block")}
             corners = self.offsets(Cells(output, tiles["expert"], tiles["top"], tiles["left"]))
             order = np.lexsort((tiles["begin"], corners))
             found[output] = corners[order], tiles["block"][order]

@@ -8,6 +8,7 @@
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -29,6 +30,11 @@ MAX_TILES = 2**21
 _NUMBERS = ("block", "expert", "top", "bottom", "left", "right", "begin", "end")
 TILE_RECORD = np.dtype([("output", "U2"), *((name, np.int64) for name in _NUMBERS)])
 Tiles = NDArray[np.void]
+
+
+def joined(parts: Sequence[Tiles]) -> Tiles:
+    """As np.concatenate, which copies records a field at a time and so takes several times as long."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(TILE_RECORD)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +112,7 @@ def block_work(
             continue
         if "SPLIT_COST" in chosen:
             piece_rows = launch.arguments[-1]
-            tiles = np.concatenate([_cut(name, plan, routing, tile, BAND, piece_rows) for name in outputs])
+            tiles = joined([_cut(name, plan, routing, tile, BAND, piece_rows) for name in outputs])
             tiles["block"] = np.arange(len(tiles)) % _grid(launch)[0]
         else:
             tiles = _cut("dx" if "dinput" in launch.kernel.lower() else "dw", plan, routing, tile)
@@ -170,4 +176,4 @@ def _cut(
         part["right"] = np.minimum(part["left"] + width, plan.inner)
         part["end"] = np.minimum(part["begin"] + length, end)
         parts.append(part)
-    return np.concatenate(parts)
+    return joined(parts)
