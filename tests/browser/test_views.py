@@ -101,7 +101,7 @@ class Fields(wb.views.FragmentOrder):
     assert lab.show("Fields()").hover("cell", 0, 0)[0] == template.format(**values)
 
 
-def test_a_large_pane_hovers_rightly_and_redrawn_strips_add_up_to_a_fresh_picture(lab):
+def test_a_large_pane_hovers_rightly_and_redrawn_patches_add_up_to_a_fresh_picture(lab):
     shown = lab.show('wb.views.FragmentOrder(shape="128x128", tiles=(8, 8))')
     with shown.redrawing():
         shown.enter("step", 9000)

@@ -30,8 +30,11 @@ def names():
 
 def on_screen(canvas):
     width, height = canvas.frame["pixels"]
-    rgba = b"".join(zlib.decompress(strip["rgba"]) for strip in canvas.frame["strips"])
-    return np.frombuffer(rgba, np.uint8).reshape(height, width, 4)
+    pixels = np.zeros((height, width, 4), np.uint8)
+    for patch in canvas.frame["patches"]:
+        rgba = np.frombuffer(zlib.decompress(patch["rgba"]), np.uint8).reshape(-1, patch["width"], 4)
+        pixels[patch["top"] :, patch["left"] :][: len(rgba), : patch["width"]] = rgba
+    return pixels
 
 
 def fiddle(view, rng):

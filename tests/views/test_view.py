@@ -51,7 +51,7 @@ def test_a_bad_edit_shows_in_place_keeps_the_picture_and_the_next_good_one_works
     assert view.shape == (16, 16)
     view.inputs["shape"].value = "8x8"
     assert (view.error, view.children[1].value, view.shape) == (None, "", (8, 8))
-    assert view.canvas.frame["strips"] != frame["strips"]
+    assert view.canvas.frame["patches"] != frame["patches"]
 
 
 def test_two_edits_that_are_right_only_together_both_apply():

@@ -176,18 +176,18 @@ function render({ model, el }) {
   async function showFrame() {
     const [frame, arrays] = [model.get("frame"), model.get("arrays")];
     if (!(frame.serial > (el.dataset.serial ?? 0))) return;
-    // Resizing a canvas clears it, and this view may have missed frames: both decide which strips are due.
+    // Resizing a canvas clears it, and this view may have missed frames: both decide which patches are due.
     const [width, height] = frame.pixels;
     const shown = picture.width === width && picture.height === height ? Number(el.dataset.serial ?? 0) : 0;
-    const due = frame.strips.filter((strip) => strip.serial > shown);
-    const images = await Promise.all(due.map((strip) => inflate(strip.rgba, width)));
+    const due = frame.patches.filter((patch) => patch.serial > shown);
+    const images = await Promise.all(due.map((patch) => inflate(patch.rgba, patch.width)));
     const paneOfCursor = regions.indexOf(cursor?.region);
     [regions, size] = [unpack(frame.regions, arrays), frame.size];
     for (const canvas of [picture, overlay]) {
       if (canvas.width !== width) canvas.width = width;
       if (canvas.height !== height) canvas.height = height;
     }
-    images.forEach((image, index) => picture.getContext("2d").putImageData(image, 0, due[index].top));
+    due.forEach(({ left, top }, index) => picture.getContext("2d").putImageData(images[index], left, top));
     stage.style.width = `${size[0]}px`;
     stage.setAttribute("aria-label", frame.caption);
     el.classList.toggle("wb-silent", !regions.some((region) => region.templates.some(Boolean)));
@@ -259,7 +259,7 @@ function render({ model, el }) {
     }
   }
 
-  // One at a time, and each time the newest: strips are drawn over what the frame before left.
+  // One at a time, and each time the newest: patches are drawn over what the frame before left.
   let showing = Promise.resolve();
   const queueFrame = () => (showing = showing.then(showFrame).catch(console.error));
 

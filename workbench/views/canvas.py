@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from workbench.draw.panes import Zoom
 from workbench.draw.picture import Picture
 
 MAX_PIXEL_RATIO = 3
-STRIP_ROWS = 64
+PATCH_ROWS, PATCHES_ACROSS = 128, 4
 
 
 class Canvas(anywidget.AnyWidget):
@@ -59,7 +60,7 @@ class Canvas(anywidget.AnyWidget):
             self.arrays = ids["buffer"]
             self.frame = {
                 "serial": serial,
-                "strips": self._strips(frame.pixels, serial),
+                "patches": self._patches(frame.pixels, serial),
                 "pixels": frame.pixels.shape[1::-1],
                 "size": frame.size,
                 "caption": picture.caption,
@@ -67,16 +68,22 @@ class Canvas(anywidget.AnyWidget):
             }
         self.picture, self._pixels = picture, frame.pixels
 
-    def _strips(self, pixels: NDArray[np.uint8], serial: int) -> list[dict[str, Any]]:
-        """The image as deflated strips. An unchanged one keeps its serial, so both sides skip it."""
-        strips = []
-        for index, top in enumerate(range(0, len(pixels), STRIP_ROWS)):
-            now, before = (each[top : top + STRIP_ROWS] for each in (pixels, self._pixels))
-            if np.array_equal(now.view(np.uint32), before.view(np.uint32)):
-                strips.append(self.frame["strips"][index])
+    def _patches(self, pixels: NDArray[np.uint8], serial: int) -> list[dict[str, Any]]:
+        """The image as deflated patches. An unchanged one keeps its serial, so both sides skip it."""
+        height, width, _ = pixels.shape
+        across = -(-width // PATCHES_ACROSS)
+        known = self.frame["patches"] if self._pixels.shape[1] == width else []
+        patches = []
+        for index, (top, left) in enumerate(product(range(0, height, PATCH_ROWS), range(0, width, across))):
+            now, before = (
+                each[top : top + PATCH_ROWS, left : left + across] for each in (pixels, self._pixels)
+            )
+            if index < len(known) and np.array_equal(now.view(np.uint32), before.view(np.uint32)):
+                patches.append(known[index])
             else:
-                strips.append({"top": top, "serial": serial, "rgba": zlib.compress(now.data, 1)})
-        return strips
+                place = {"top": top, "left": left, "width": now.shape[1]}
+                patches.append(place | {"serial": serial, "rgba": zlib.compress(now.tobytes(), 1)})
+        return patches
 
     def _redraw(self) -> None:
         if self.picture:
