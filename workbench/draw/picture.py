@@ -65,6 +65,9 @@ class Picture:
     connections: Sequence[Connect] = ()
     zoom: Zoom = field(default_factory=Zoom)
 
+    def __repr__(self) -> str:
+        return f"<Picture: {self.caption}>"
+
     @cached_property
     def _placed(self) -> list[tuple[Pane, int, int]]:
         placed = []

@@ -11,7 +11,7 @@ import ipywidgets
 
 from workbench.draw import Picture
 from workbench.views.controls import Control
-from workbench.views.widgets import close_parts
+from workbench.views.widgets import close_parts, display_bundle
 
 Changes = Mapping[str, Any]
 
@@ -80,9 +80,7 @@ class Controlled(ipywidgets.VBox):  # type: ignore[misc]
         return self.code
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        png, metadata = self.picture._repr_png_()
-        bundle = super()._repr_mimebundle_(**options) | {"text/plain": self.code, "image/png": png}
-        return bundle, {"image/png": metadata}
+        return display_bundle(self, self.code)
 
     def _settle(self, changes: Changes) -> None:
         """Work out every setting in turn, since each may depend on those above it."""

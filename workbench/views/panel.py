@@ -57,9 +57,9 @@ class LaunchPanel(ipywidgets.VBox):  # type: ignore[misc]
         self.op_choice = _dropdown("op", view.ops)
         self.variant_choice = _dropdown("variant", [DEFAULT, *self.op.variants])
         self.device_label, self.status, self.progress = (ipywidgets.HTML() for _ in range(3))
-        self.tabs = ipywidgets.Tab(
-            [kind(self) for kind in self.tab_types], titles=[kind.title for kind in self.tab_types]
-        )
+        self.tabs = ipywidgets.Tab([kind(self) for kind in self.tab_types])
+        for index, kind in enumerate(self.tab_types):
+            self.tabs.set_title(index, kind.title)  # ipywidgets 7, which Colab has, ignores titles=
         row = [self.button, self.op_choice, self.variant_choice, self.progress]
         self.children = [
             ipywidgets.Box(row, _dom_classes=["wb-controls"]),

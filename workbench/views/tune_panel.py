@@ -18,7 +18,7 @@ from workbench.tuning import Result, Tuner
 from workbench.views.canvas import Canvas
 from workbench.views.parsing import parse_choice, parse_integer
 from workbench.views.trial_view import TrialView
-from workbench.views.widgets import close_parts, error_html
+from workbench.views.widgets import close_parts, display_bundle, error_html
 
 _REDRAW_SECONDS = 0.25
 _HINT = (
@@ -168,9 +168,7 @@ class TunePanel(ipywidgets.VBox):  # type: ignore[misc]
             self.tuner = self._shown = None
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        png, metadata = self.picture._repr_png_()
-        bundle = super()._repr_mimebundle_(**options) | {"text/plain": repr(self), "image/png": png}
-        return bundle, {"image/png": metadata}
+        return display_bundle(self, repr(self))
 
     def __repr__(self) -> str:
         return f"wb.views.Tune({self.tuner.subject.name if self.tuner else ''}, ...)"

@@ -183,7 +183,7 @@ class LinesDrawing:
             columns=bit[0],
         )
         kind = "a two’s complement integer" if field.is_integer else "a float"
-        return explained(f"A {field} slot is {kind} of {field.bits} bits. Slot 0 is the rightmost.", bits)
+        return explained(f"Each {field} slot is {kind} of {field.bits} bits. Slot 0 is the rightmost.", bits)
 
     def _hover(self, start: str, lane: NDArray[Any], place: NDArray[Any], more: dict[str, Any]) -> Hover:
         """For cells at `place` in the lines of `lane`."""
