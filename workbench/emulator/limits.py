@@ -5,6 +5,7 @@ from math import prod
 from workbench.emulator.errors import Dim3, PtxError
 from workbench.emulator.ptx.syntax import Function
 
+MULTIPROCESSORS = 132  # the emulator stands for an H100
 MAX_THREADS_PER_BLOCK = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -15,6 +16,10 @@ MAX_LOCAL_BYTES = 512 * 1024
 _SHARED_KIB = {0: 48, 70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 90: 227, 120: 99}
 # The emulator's own limit: it runs some tens of millions of threads a second.
 MAX_THREADS = 1 << 26
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
 
 
 def max_shared_bytes(architecture: int) -> int:
@@ -37,7 +42,7 @@ def check_shape(entry: Function, grid: Dim3, block: Dim3) -> None:
         )
     if entry.required_threads and (*entry.required_threads, 1, 1)[:3] != tuple(block):
         raise ValueError(f"the kernel requires a block of {entry.required_threads} threads, not {block}")
-    if prod(grid) * -(-threads // 32) * 32 > MAX_THREADS:
+    if prod(grid) * round_up(threads, 32) > MAX_THREADS:
         raise ValueError(
             f"{prod(grid):,} blocks of {threads} threads is above the emulator's limit of "
             f"{MAX_THREADS:,} threads; use a smaller problem, or a GPU"

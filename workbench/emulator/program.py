@@ -9,10 +9,10 @@ from workbench.emulator.arguments import Argument
 from workbench.emulator.builder import build
 from workbench.emulator.errors import Dim3, PtxError, UnsupportedInstruction
 from workbench.emulator.hazards.unwritten import UnwrittenReads, check_unwritten
+from workbench.emulator.limits import round_up
 from workbench.emulator.machine.flow import Block
 from workbench.emulator.machine.launch import Launch, Shape
 from workbench.emulator.machine.memory import ReadThenWritten
-from workbench.emulator.machine.regions import round_up
 from workbench.emulator.placement import Placement
 from workbench.emulator.profiler import Profiler
 from workbench.emulator.ptx.parser import parse

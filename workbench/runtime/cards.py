@@ -6,11 +6,19 @@ docs/timing.md gives the sources.
 import re
 from dataclasses import dataclass
 
+from workbench.emulator.limits import round_up
 from workbench.runtime.target import Target
 
+MAX_REGISTERS_PER_THREAD = 255
 _REGISTERS_PER_SM = 65536
 _REGISTER_UNIT = 256  # a warp is given registers in multiples of this
 _SUB_PARTITIONS = 4  # an SM's registers are split between its four schedulers
+
+
+def most_threads(registers: int) -> int:
+    """How many threads, in whole warps, an SM has registers for when each uses `registers`."""
+    warp_registers = round_up(32 * max(registers, 1), _REGISTER_UNIT)
+    return _REGISTERS_PER_SM // _SUB_PARTITIONS // warp_registers * _SUB_PARTITIONS * 32
 
 
 @dataclass(frozen=True)
@@ -47,23 +55,16 @@ class Card:
     def occupancy(self, threads: int, registers: int, shared_bytes: int = 0) -> Occupancy:
         """For blocks of `threads` threads, with `registers` a thread and `shared_bytes` a block."""
         warps = -(-threads // 32)
-        warp_registers = _round_up(32 * max(registers, 1), _REGISTER_UNIT)
         reserved, unit = (1024, 128) if self.target.sm >= 80 else (0, 256)
         limits = {
             "threads": self.threads_per_sm // 32 // warps,
             "blocks": self.blocks_per_sm,
-            "registers": _REGISTERS_PER_SM // _SUB_PARTITIONS // warp_registers * _SUB_PARTITIONS // warps,
-            "shared memory": 1024
-            * self.shared_kib_per_sm
-            // max(_round_up(shared_bytes + reserved, unit), 1),
+            "registers": most_threads(registers) // 32 // warps,
+            "shared memory": 1024 * self.shared_kib_per_sm // max(round_up(shared_bytes + reserved, unit), 1),
         }
         blocks = min(limits.values())
         tightest = tuple(name for name, limit in limits.items() if limit == blocks)
         return Occupancy(blocks, blocks * warps, 32 * blocks * warps / self.threads_per_sm, tightest)
-
-
-def _round_up(value: int, unit: int) -> int:
-    return value + -value % unit
 
 
 CARDS = {

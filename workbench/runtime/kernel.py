@@ -22,7 +22,7 @@ from workbench.emulator.run import Run
 from workbench.runtime import machine_code, timing
 from workbench.runtime.arrays import HostArray, to_host
 from workbench.runtime.binder import Binder
-from workbench.runtime.cards import Card, Occupancy, find_card
+from workbench.runtime.cards import MAX_REGISTERS_PER_THREAD, Card, Occupancy, find_card, most_threads
 from workbench.runtime.compiler import Compiled, Source, compile_source, variable_type
 from workbench.runtime.ctype import CType, from_ptx_type
 from workbench.runtime.devices import (
@@ -36,7 +36,7 @@ from workbench.runtime.devices import (
     why_no_gpu,
 )
 from workbench.runtime.loaded import Checks, OnEmulator, OnGpu
-from workbench.runtime.shapes import MAX_REGISTERS_PER_THREAD, launch_shape, most_threads
+from workbench.runtime.shapes import launch_shape
 from workbench.runtime.source_text import kernel_names
 from workbench.runtime.target import Target, normalise_arch
 from workbench.runtime.variables import pack_variable, unpack_variable

@@ -6,7 +6,6 @@ from typing import Any
 from workbench.emulator.errors import Dim3
 from workbench.emulator.limits import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK
 
-MAX_REGISTERS_PER_THREAD = 255
 _LIMITS = {"grid": MAX_GRID, "block": MAX_BLOCK}
 
 
@@ -36,8 +35,3 @@ def launch_shape(grid: Any, block: Any, shared_mem: Any) -> tuple[Dim3, Dim3, in
     if shared_mem < 0:
         raise ValueError(f"shared_mem must not be negative, and is {shared_mem}")
     return _dim3(grid, "grid"), threads, operator.index(shared_mem)
-
-
-def most_threads(registers: int) -> int:
-    """Each quarter of an SM has 16,384 registers, and gives them to whole warps, eight a thread at a time."""
-    return 4 * 32 * (16384 // (32 * 8 * -(-max(registers, 1) // 8)))

@@ -26,7 +26,7 @@ class Target:
     """An architecture and a number of streaming multiprocessors. The defaults are an H100's."""
 
     arch: str = "sm_90a"
-    sm_count: int = 132
+    sm_count: int = limits.MULTIPROCESSORS
 
     @property
     def sm(self) -> int:

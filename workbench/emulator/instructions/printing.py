@@ -6,8 +6,8 @@ import struct
 import numpy as np
 
 from workbench.emulator.hazards.access_log import Kind
+from workbench.emulator.limits import round_up
 from workbench.emulator.machine.memory import Memory, Port
-from workbench.emulator.machine.regions import round_up
 from workbench.emulator.machine.threads import Threads
 from workbench.emulator.ptx.syntax import U8, U64, Instruction
 

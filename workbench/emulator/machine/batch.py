@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.emulator.errors import Dim3
 from workbench.emulator.hazards.ordering import Ordering
+from workbench.emulator.limits import MULTIPROCESSORS, round_up
 from workbench.emulator.machine.threads import WARP, Threads, lane_bits, pick
 from workbench.emulator.ptx.syntax import U32, Array, Register
 
@@ -17,11 +18,6 @@ if TYPE_CHECKING:
     from workbench.emulator.machine.scheduler import Scheduler
 
 State = TypeVar("State")
-_MULTIPROCESSORS = 132
-
-
-def padded(threads: int) -> int:
-    return -(-threads // WARP) * WARP
 
 
 def _coordinate(linear: Array, dims: Dim3, axis: int) -> Array:
@@ -33,7 +29,8 @@ def _coordinate(linear: Array, dims: Dim3, axis: int) -> Array:
 @lru_cache(maxsize=8)
 def _all_threads(block: Dim3, blocks: int) -> Threads:
     size = prod(block)
-    return Threads((np.arange(blocks)[:, None] * padded(size) + np.arange(size)).ravel(), padded(size))
+    stride = round_up(size, WARP)
+    return Threads((np.arange(blocks)[:, None] * stride + np.arange(size)).ravel(), stride)
 
 
 @lru_cache(maxsize=24)
@@ -64,8 +61,8 @@ SPECIAL_REGISTERS: dict[str, Callable[["Batch"], Any]] = {
     "%laneid": lambda batch: batch.threads.lanes,
     "%warpid": lambda batch: batch.threads.ids % batch.stride // WARP,
     "%nwarpid": lambda batch: 64,
-    "%smid": lambda batch: (batch.first_block + batch.threads.blocks) % _MULTIPROCESSORS,
-    "%nsmid": lambda batch: _MULTIPROCESSORS,
+    "%smid": lambda batch: (batch.first_block + batch.threads.blocks) % MULTIPROCESSORS,
+    "%nsmid": lambda batch: MULTIPROCESSORS,
     "%lanemask_eq": _lane_bit,
     "%lanemask_lt": lambda batch: _lane_bit(batch) - 1,
     "%lanemask_le": lambda batch: 2 * _lane_bit(batch) - 1,

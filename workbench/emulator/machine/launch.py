@@ -10,9 +10,11 @@ from workbench.emulator.errors import Dim3
 from workbench.emulator.hazards.access_log import AccessLog
 from workbench.emulator.hazards.ordering import History
 from workbench.emulator.hazards.unwritten import UnwrittenReads
-from workbench.emulator.machine.batch import Batch, padded
+from workbench.emulator.limits import MULTIPROCESSORS, round_up
+from workbench.emulator.machine.batch import Batch
 from workbench.emulator.machine.memory import Memory
 from workbench.emulator.machine.scheduler import run_kernel
+from workbench.emulator.machine.threads import WARP
 from workbench.emulator.placement import Placement
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 BATCH_THREADS = 1 << 15
 # Blocks may wait for each other only if they run together. This many do on an H100.
-RESIDENT_THREADS, RESIDENT_BLOCKS = 132 * 2048, 132 * 32
+RESIDENT_THREADS, RESIDENT_BLOCKS = MULTIPROCESSORS * 2048, MULTIPROCESSORS * 32
 _BATCH_BYTES = 1 << 26
 BASE_STEPS, _STEPS_PER_BYTE = 6_000_000, 2
 
@@ -49,7 +51,7 @@ class Launch:
         profiler: "Profiler | None" = None,
     ) -> None:
         self.program = program
-        self.grid, self.block, self.stride = shape.grid, shape.block, padded(prod(shape.block))
+        self.grid, self.block, self.stride = shape.grid, shape.block, round_up(prod(shape.block), WARP)
         self.dynamic_shared_bytes = shape.dynamic_shared_bytes
         # Few threads with much data have honest reason to run long.
         batches = -(-max(1, prod(shape.grid)) * self.stride // BATCH_THREADS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workbench.emulator.hazards.access_log import AccessLog
+from workbench.emulator.limits import round_up
 from workbench.emulator.ptx.syntax import U8, Array, DType, Variable
 from workbench.emulator.run import ArrayInfo
 
@@ -18,10 +19,6 @@ BUFFER_SPACING = 1 << 40
 GAPS = {"shared": 2048, "local": 1 << 14, "const": 1 << 16, "param": 1 << 16, "global": 1 << 30}
 UNSET = 0xFF  # each byte of a variable that was never given a value: NaN, or -1. Zero would hide the bug.
 UNTYPED: DType = np.dtype("V1")
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 @dataclass(eq=False, slots=True)
